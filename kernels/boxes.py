@@ -26,8 +26,8 @@ from tilewright.tiling.arithmetic import (
     overlaps_itself,
     round_up,
 )
-from tilewright.tiling.boxes.box import BoxAxis, Part
-from tilewright.tiling.boxes.struct import (
+from tilewright.tiling.builtin.boxes.box import BoxAxis, Part
+from tilewright.tiling.builtin.boxes.struct import (
     BURSTS,
     MAX_AXES,
     MAX_BOXES,

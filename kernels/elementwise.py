@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from tilewright.kernels.program import Access, Nest, Operand, Phase, Step, Transfer
 from tilewright.tiling.arithmetic import ceil_div, dense_strides
-from tilewright.tiling.elementwise import MAX_BUFFERS
+from tilewright.tiling.builtin.elementwise import MAX_BUFFERS
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Tiling
 from tilewright.tiling.structs import Struct

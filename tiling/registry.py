@@ -31,5 +31,5 @@ def all_ops() -> list[Op]:
 
 @cache
 def _load(name: str) -> Op:
-    op: Op = import_module(f"tilewright.tiling.ops.{name}").OP
+    op: Op = import_module(f"tilewright.tiling.builtin.{name}" + ".plan" * (name != "clamp")).OP
     return op

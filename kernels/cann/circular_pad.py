@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from tilewright.kernels.program import Access, Loop, Nest, Phase, Program, Step, Transfer, Wait
 from tilewright.tiling.arithmetic import round_up
-from tilewright.tiling.cann.circular_pad_structs import BUFFER_BYTES, KEYS, STRUCT, staged_widths
+from tilewright.tiling.builtin.circular_pad.cann_structs import BUFFER_BYTES, KEYS, STRUCT, staged_widths
+from tilewright.tiling.builtin.circular_pad.request import PadAxis
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Tiling
-from tilewright.tiling.padding import PadAxis
 from tilewright.tiling.socs import SYSTEM_WORKSPACE_BYTES, Soc
 
 

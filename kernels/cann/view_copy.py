@@ -7,7 +7,7 @@ from typing import Any
 
 from tilewright.kernels.program import Access, Engine, Nest, Phase, Program, Transfer
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, dense_strides, round_up
-from tilewright.tiling.cann.view_copy_structs import (
+from tilewright.tiling.builtin.view_copy.cann_structs import (
     BUFFER_SETS,
     GENERAL,
     KEYS,

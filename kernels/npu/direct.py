@@ -14,11 +14,11 @@ from tilewright.kernels.npu.toolkit import Toolkit, find_toolkit
 from tilewright.kernels.program import reach
 from tilewright.kernels.semantics import Semantics, semantics_of
 from tilewright.tiling.answers import Answer
+from tilewright.tiling.builtin.view_copy.request import ViewCopy
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Tiling
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import Soc, find_soc
-from tilewright.tiling.views import ViewCopy
 
 _TOKEN_WORKSPACE_BYTES = 32  # the vendor's view_copy asks for this much, and never touches it
 _WORKSPACE_ALIGNMENT = 32

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from tilewright.kernels import boxes
 from tilewright.kernels.cann import circular_pad as cann
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
+from tilewright.tiling.builtin.circular_pad.request import CircularPad
 from tilewright.tiling.dtypes import WIDTH
-from tilewright.tiling.padding import CircularPad
 
 
 def tensors(request: CircularPad) -> dict[str, Tensor]:

@@ -14,9 +14,9 @@ from tilewright.kernels.machine import unsigned
 from tilewright.kernels.program import Instruction, Program, Step, Vector
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.arithmetic import round_up
+from tilewright.tiling.builtin.clamp import DTYPES, DTYPES_BY_ARCH, STRUCT, Bound, Clamp, Kind
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.op import Tiling
-from tilewright.tiling.ops.clamp import DTYPES, DTYPES_BY_ARCH, STRUCT, Bound, Clamp, Kind
 from tilewright.tiling.scalars import special_bits
 from tilewright.tiling.socs import Soc
 

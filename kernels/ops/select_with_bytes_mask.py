@@ -11,17 +11,17 @@ from tilewright.kernels.elementwise import Tile, move_rows, require_within, tile
 from tilewright.kernels.program import Access, Instruction, Operand, Program, Step, Vector
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up
-from tilewright.tiling.dtypes import WIDTH
-from tilewright.tiling.errors import Refused
-from tilewright.tiling.masks import MAX_AXES, MaskedFill
-from tilewright.tiling.op import Tiling
-from tilewright.tiling.ops.select_with_bytes_mask import (
+from tilewright.tiling.builtin.select_with_bytes_mask.plan import (
     DTYPES_BY_ARCH,
     REGISTER_BYTES,
     STRUCT,
     UbTile,
     ub_pitches,
 )
+from tilewright.tiling.builtin.select_with_bytes_mask.request import MAX_AXES, MaskedFill
+from tilewright.tiling.dtypes import WIDTH
+from tilewright.tiling.errors import Refused
+from tilewright.tiling.op import Tiling
 from tilewright.tiling.scalars import special_bits
 from tilewright.tiling.socs import MAX_BURSTS, Arch, Soc
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tilewright.kernels import boxes
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
-from tilewright.tiling.windows import STRIP_BYTES, TExtract
+from tilewright.tiling.builtin.textract.request import STRIP_BYTES, TExtract
 
 
 def _stored(request: TExtract, elements: int) -> int:

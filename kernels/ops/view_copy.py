@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tilewright.kernels import boxes
 from tilewright.kernels.cann import view_copy as cann
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
-from tilewright.tiling.views import ViewCopy
+from tilewright.tiling.builtin.view_copy.request import ViewCopy
 
 
 def tensors(request: ViewCopy) -> dict[str, Tensor]:

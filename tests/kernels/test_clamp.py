@@ -17,8 +17,8 @@ from support.elementwise import (
 from support.vectors import ROOT, vectors, workload_of
 from tilewright.kernels.check import check
 from tilewright.kernels.emulator import emulate
+from tilewright.tiling.builtin.clamp import DTYPES_BY_ARCH
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.ops.clamp import DTYPES_BY_ARCH
 from tilewright.tiling.socs import find_soc
 from tilewright.tiling.workloads import parse_workload
 

@@ -13,7 +13,7 @@ from support.double import Fault, assert_source_is_right
 from support.vectors import vectors
 from tilewright.kernels.emulator import emulate
 from tilewright.kernels.semantics import tensors_of
-from tilewright.tiling.boxes.struct import MAX_GATHER_UNITS, STRUCT
+from tilewright.tiling.builtin.boxes.struct import MAX_GATHER_UNITS, STRUCT
 
 TRANSPOSED = {"src": {"size": [3, 70, 100], "stride": [7000, 1, 70]}}
 PADDED = {"shape": [2, 3, 9, 21], "pad": [1, 2, 2, 1, 1, 0]}

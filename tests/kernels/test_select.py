@@ -18,10 +18,10 @@ from support.elementwise import (
 from support.vectors import ROOT, vectors, workload_of
 from tilewright.kernels.check import check
 from tilewright.kernels.emulator import emulate
+from tilewright.tiling.builtin.select_with_bytes_mask.plan import DTYPES_BY_ARCH, UbTile
+from tilewright.tiling.builtin.select_with_bytes_mask.request import MASK_DTYPES
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.masks import MASK_DTYPES
-from tilewright.tiling.ops.select_with_bytes_mask import DTYPES_BY_ARCH, UbTile
 from tilewright.tiling.socs import find_soc
 from tilewright.tiling.workloads import parse_workload
 

@@ -11,7 +11,7 @@ from tilewright.kernels.check import check
 from tilewright.kernels.emulator import emulate
 from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of
-from tilewright.tiling.cann.circular_pad_structs import KEYS
+from tilewright.tiling.builtin.circular_pad.cann_structs import KEYS
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Tiling
 from tilewright.tiling.workloads import parse_workload

@@ -13,8 +13,8 @@ from tilewright.kernels.emulator import emulate
 from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of
 from tilewright.tiling.arithmetic import divisors
-from tilewright.tiling.cann.view_copy import ViewCopyKnobs, rewrite
-from tilewright.tiling.cann.view_copy_structs import KEYS
+from tilewright.tiling.builtin.view_copy.cann import ViewCopyKnobs, rewrite
+from tilewright.tiling.builtin.view_copy.cann_structs import KEYS
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.workloads import parse_workload
 

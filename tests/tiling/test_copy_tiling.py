@@ -14,7 +14,7 @@ from tilewright.kernels.emulator import emulate
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of, tensors_of
-from tilewright.tiling.boxes.struct import STRUCT
+from tilewright.tiling.builtin.boxes.struct import STRUCT
 from tilewright.tiling.errors import Refused
 
 PRIME = 68_719_476_731

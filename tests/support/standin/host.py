@@ -17,9 +17,9 @@ from filelock import FileLock
 
 from support.standin.chip import image
 from support.standin.headers import INCLUDE
+from tilewright.tiling.builtin.view_copy.request import DTYPES
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import find_platform
-from tilewright.tiling.views import DTYPES
 
 HERE = Path(__file__).parent
 FOLDERS = {"910B": "ascend910b", "910_93": "ascend910_93", "950": "ascend950"}

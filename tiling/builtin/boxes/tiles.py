@@ -3,8 +3,8 @@
 from math import gcd
 
 from tilewright.tiling.arithmetic import ceil_div, round_up
-from tilewright.tiling.boxes.box import Box, BoxAxis
-from tilewright.tiling.boxes.struct import Path
+from tilewright.tiling.builtin.boxes.box import Box, BoxAxis
+from tilewright.tiling.builtin.boxes.struct import Path
 
 _LINE_BYTES = 512
 _SECTOR_BYTES = 128

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from tilewright.tiling.boxes.box import Box
-from tilewright.tiling.boxes.knobs import BoxKnobs, proposals
-from tilewright.tiling.boxes.plan import plan
-from tilewright.tiling.boxes.struct import STRUCT
-from tilewright.tiling.elementwise import ub_capacity
+from tilewright.tiling.builtin.boxes.box import Box
+from tilewright.tiling.builtin.boxes.knobs import BoxKnobs, proposals
+from tilewright.tiling.builtin.boxes.plan import plan
+from tilewright.tiling.builtin.boxes.struct import STRUCT
+from tilewright.tiling.builtin.elementwise import ub_capacity
 from tilewright.tiling.op import Entry, Kernel, Patch, RequestT
 from tilewright.tiling.socs import FAMILIES
 

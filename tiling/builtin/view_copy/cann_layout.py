@@ -5,7 +5,7 @@ from math import prod
 from typing import NamedTuple
 
 from tilewright.tiling.arithmetic import UB_BLOCK, round_up
-from tilewright.tiling.cann.view_copy_structs import MAX_AXES
+from tilewright.tiling.builtin.view_copy.cann_structs import MAX_AXES
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.socs import MAX_BURSTS
 

@@ -5,8 +5,8 @@ from itertools import chain
 from math import prod
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal_evenly
-from tilewright.tiling.boxes.box import Box, in_vector_units
-from tilewright.tiling.boxes.knobs import (
+from tilewright.tiling.builtin.boxes.box import Box, in_vector_units
+from tilewright.tiling.builtin.boxes.knobs import (
     BoxKnobs,
     default_buffers,
     default_cores,
@@ -15,8 +15,8 @@ from tilewright.tiling.boxes.knobs import (
     default_tile_bytes,
     legal_paths,
 )
-from tilewright.tiling.boxes.layout import Side, lay_out
-from tilewright.tiling.boxes.struct import (
+from tilewright.tiling.builtin.boxes.layout import Side, lay_out
+from tilewright.tiling.builtin.boxes.struct import (
     MAX_GATHER_SOURCE_BYTES,
     MAX_GATHER_UNITS,
     MAX_WRAPPED_AXES,
@@ -26,8 +26,8 @@ from tilewright.tiling.boxes.struct import (
     tiled_parts,
     ub_plan,
 )
-from tilewright.tiling.boxes.tiles import shape_tile
-from tilewright.tiling.elementwise import ub_capacity
+from tilewright.tiling.builtin.boxes.tiles import shape_tile
+from tilewright.tiling.builtin.elementwise import ub_capacity
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Plan, Tiling
 from tilewright.tiling.socs import MAX_BURSTS, Platform

@@ -1,12 +1,12 @@
 """Pad a tensor by wrapping it around."""
 
-from tilewright.tiling.boxes.box import Box, BoxAxis
-from tilewright.tiling.boxes.kernel import copy_kernel
-from tilewright.tiling.cann import circular_pad as cann
-from tilewright.tiling.cann.circular_pad_structs import BUFFER_BYTES, STRUCT
+from tilewright.tiling.builtin.boxes.box import Box, BoxAxis
+from tilewright.tiling.builtin.boxes.kernel import copy_kernel
+from tilewright.tiling.builtin.circular_pad import cann
+from tilewright.tiling.builtin.circular_pad.cann_structs import BUFFER_BYTES, STRUCT
+from tilewright.tiling.builtin.circular_pad.request import CircularPad
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.op import Entry, Kernel, Op
-from tilewright.tiling.padding import CircularPad
 
 CANN = Kernel(
     name="cann",

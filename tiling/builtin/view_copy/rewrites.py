@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from tilewright.tiling.builtin.view_copy.request import Axis, Copy
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.views import Axis, Copy
 
 
 def merge(copy: Copy) -> Copy:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tilewright.tiling.boxes.box import Box, box_of
-from tilewright.tiling.boxes.kernel import copy_kernel
+from tilewright.tiling.builtin.boxes.box import Box, box_of
+from tilewright.tiling.builtin.boxes.kernel import copy_kernel
+from tilewright.tiling.builtin.textract.request import STRIP_BYTES, TExtract
+from tilewright.tiling.builtin.view_copy.request import Axis, Copy
 from tilewright.tiling.dtypes import BITS
 from tilewright.tiling.op import Op, Patch
-from tilewright.tiling.views import Axis, Copy
-from tilewright.tiling.windows import STRIP_BYTES, TExtract
 
 
 def boxes(request: TExtract) -> list[Box]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tilewright.tiling.arithmetic import UB_BLOCK, round_up
-from tilewright.tiling.boxes.box import Box
-from tilewright.tiling.boxes.struct import BURSTS, CALLS, WITHIN, Path, transposed_block
+from tilewright.tiling.builtin.boxes.box import Box
+from tilewright.tiling.builtin.boxes.struct import BURSTS, CALLS, WITHIN, Path, transposed_block
 
 _PITCH_LIMIT = 1 << 32  # of the DMA on 2201
 _LONG_BURST_BYTES = 512

@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field, StrictBool
 
 from tilewright.tiling.arithmetic import UB_BLOCK, deal_evenly, divisors, round_up
-from tilewright.tiling.cann.circular_pad_structs import (
+from tilewright.tiling.builtin.circular_pad.cann_structs import (
     BUFFER_BYTES,
     DTYPES,
     KEY_OF,
@@ -18,10 +18,10 @@ from tilewright.tiling.cann.circular_pad_structs import (
     Template,
     staged_widths,
 )
+from tilewright.tiling.builtin.circular_pad.request import CircularPad, PadAxis, Volumes
 from tilewright.tiling.dtypes import WIDTH, require_dtype
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Knobs, Plan, Positive, Tiling
-from tilewright.tiling.padding import CircularPad, PadAxis, Volumes
 from tilewright.tiling.socs import SYSTEM_WORKSPACE_BYTES, Platform
 
 View = Literal["plain", "rows", "slab", "merge", "width"]

@@ -7,10 +7,10 @@ from math import isqrt
 from pydantic import Field
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div
-from tilewright.tiling.boxes.box import Box, in_vector_units
-from tilewright.tiling.boxes.layout import across_axis
-from tilewright.tiling.boxes.struct import MAX_AXES, PATHS, Path
-from tilewright.tiling.elementwise import MAX_BUFFERS, ub_capacity
+from tilewright.tiling.builtin.boxes.box import Box, in_vector_units
+from tilewright.tiling.builtin.boxes.layout import across_axis
+from tilewright.tiling.builtin.boxes.struct import MAX_AXES, PATHS, Path
+from tilewright.tiling.builtin.elementwise import MAX_BUFFERS, ub_capacity
 from tilewright.tiling.op import Knobs, Positive
 from tilewright.tiling.socs import Platform
 

@@ -3,8 +3,8 @@
 from math import gcd
 from typing import NamedTuple
 
-from tilewright.tiling.rewrites import merge
-from tilewright.tiling.views import Copy
+from tilewright.tiling.builtin.view_copy.request import Copy
+from tilewright.tiling.builtin.view_copy.rewrites import merge
 
 
 class Part(NamedTuple):

@@ -9,8 +9,14 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from tilewright.tiling.arithmetic import round_up
+from tilewright.tiling.builtin.elementwise import (
+    FlatKnobs,
+    count_elements,
+    flat_proposals,
+    split_flat,
+    ub_capacity,
+)
 from tilewright.tiling.dtypes import CODE, WIDTH, Dtype, require_dtype
-from tilewright.tiling.elementwise import FlatKnobs, count_elements, flat_proposals, split_flat, ub_capacity
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Entry, Integers, Kernel, Op, Patch, Plan, Request, Tiling
 from tilewright.tiling.scalars import Number, extremes, number_or, scalar_bits

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, StrictBool, model_validator
 
+from tilewright.tiling.builtin.elementwise import count_elements
 from tilewright.tiling.dtypes import WIDTH, Dtype, require_dtype
-from tilewright.tiling.elementwise import count_elements
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Integers, Request
 from tilewright.tiling.scalars import Scalar, scalar_bits

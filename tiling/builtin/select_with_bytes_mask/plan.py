@@ -6,11 +6,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from tilewright.tiling import elementwise
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal, round_up
+from tilewright.tiling.builtin import elementwise
+from tilewright.tiling.builtin.select_with_bytes_mask.request import DTYPES, MAX_AXES, Axis, MaskedFill
 from tilewright.tiling.dtypes import WIDTH, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.masks import DTYPES, MAX_AXES, Axis, MaskedFill
 from tilewright.tiling.op import Entry, Kernel, Op, Patch, Plan, Positive, Tiling
 from tilewright.tiling.socs import FAMILIES, MAX_BURSTS, Arch, Platform
 from tilewright.tiling.structs import Member, Struct

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, StrictBool
 
-from tilewright.tiling import rewrites
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal, dense_strides, round_up
-from tilewright.tiling.cann.view_copy_layout import lay_out, load_mode, right_aligned
-from tilewright.tiling.cann.view_copy_structs import (
+from tilewright.tiling.builtin.view_copy import rewrites
+from tilewright.tiling.builtin.view_copy.cann_layout import lay_out, load_mode, right_aligned
+from tilewright.tiling.builtin.view_copy.cann_structs import (
     BUFFER_SETS,
     GENERAL,
     KEY_OF,
@@ -19,10 +19,10 @@ from tilewright.tiling.cann.view_copy_structs import (
     SIMT_PARAMETER_BYTES,
     Template,
 )
+from tilewright.tiling.builtin.view_copy.request import Axis, Copy, ViewCopy
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import MAX_RANK, Knobs, Patch, Plan, Positive, Tiling
 from tilewright.tiling.socs import MAX_BURSTS, MIN_SIMT_CACHE_BYTES, Platform
-from tilewright.tiling.views import Axis, Copy, ViewCopy
 
 WORKSPACE_BYTES = 32
 SIMT_CACHE_BYTES = 131072  # what the vendor leaves to the data cache

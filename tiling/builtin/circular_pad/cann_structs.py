@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tilewright.tiling.arithmetic import UB_BLOCK, round_up
-from tilewright.tiling.padding import PadAxis
+from tilewright.tiling.builtin.circular_pad.request import PadAxis
 from tilewright.tiling.structs import Member, Struct
 
 Template = Literal["small", "big"]

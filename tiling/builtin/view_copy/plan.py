@@ -1,12 +1,12 @@
 """Copy one strided view into another."""
 
-from tilewright.tiling.boxes.box import box_of
-from tilewright.tiling.boxes.kernel import copy_kernel
-from tilewright.tiling.cann import view_copy as cann
-from tilewright.tiling.cann.view_copy_proposals import proposals
-from tilewright.tiling.cann.view_copy_structs import GENERAL, PURE
+from tilewright.tiling.builtin.boxes.box import box_of
+from tilewright.tiling.builtin.boxes.kernel import copy_kernel
+from tilewright.tiling.builtin.view_copy import cann
+from tilewright.tiling.builtin.view_copy.cann_proposals import proposals
+from tilewright.tiling.builtin.view_copy.cann_structs import GENERAL, PURE
+from tilewright.tiling.builtin.view_copy.request import ViewCopy
 from tilewright.tiling.op import Entry, Kernel, Op, Patch
-from tilewright.tiling.views import ViewCopy
 
 CANN = Kernel(
     name="cann",

@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 from tilewright.tiling.arithmetic import UB_BLOCK
-from tilewright.tiling.boxes.box import BoxAxis, Part
+from tilewright.tiling.builtin.boxes.box import BoxAxis, Part
 from tilewright.tiling.op import MAX_RANK
 from tilewright.tiling.structs import Member, Struct
 

@@ -6,7 +6,7 @@ from math import gcd, prod
 from typing import Any
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up
-from tilewright.tiling.cann.view_copy import (
+from tilewright.tiling.builtin.view_copy.cann import (
     SIMT_CACHE_BYTES,
     ViewCopyKnobs,
     dst_runs,
@@ -14,10 +14,10 @@ from tilewright.tiling.cann.view_copy import (
     largest_factor,
     rewrite,
 )
-from tilewright.tiling.cann.view_copy_structs import BUFFER_SETS, Template
+from tilewright.tiling.builtin.view_copy.cann_structs import BUFFER_SETS, Template
+from tilewright.tiling.builtin.view_copy.request import Copy, ViewCopy
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.socs import Platform
-from tilewright.tiling.views import Copy, ViewCopy
 
 _ALIGNED_BYTES = 512
 _MID_TILE_BYTES = (8192, 32768)

@@ -1,0 +1,1 @@
+"""textract: its request, and its plans."""

@@ -1,0 +1,1 @@
+"""view_copy: its request, and its plans."""

@@ -1,1 +1,0 @@
-"""Tilings for the kernels that CANN ships."""

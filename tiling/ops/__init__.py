@@ -1,1 +1,0 @@
-"""One module an op: its request, and the kernels that serve it."""
