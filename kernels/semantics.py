@@ -48,7 +48,7 @@ class Semantics(Generic[RequestT]):
 
 @cache
 def semantics_of(op_name: str) -> Semantics[Any]:
-    semantics: Semantics[Any] = import_module(f"tilewright.kernels.ops.{op_name}").SEMANTICS
+    semantics: Semantics[Any] = import_module(f"tilewright.kernels.builtin.{op_name}.reference").SEMANTICS
     return semantics
 
 

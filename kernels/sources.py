@@ -33,10 +33,11 @@ class Source(NamedTuple):
 def source_of(op: Op, soc: Soc) -> Source:
     for kernel in op.kernels:
         if kernel.name == "tilewright" and soc.family in kernel.families:
-            entry, folder = kernel.entry, files("tilewright.kernels") / "ascendc"
+            entry, folder = kernel.entry, files("tilewright.kernels.builtin")
             struct = "\n".join(struct.c_declaration() for struct in kernel.structs)
-            own_header = [header] if (header := folder / f"{entry.name}.h").is_file() else []
-            parts = (folder / "common.h", *own_header, folder / f"{entry.name}.asc")
+            own = next(it for it in folder.iterdir() if (it / f"{entry.name}.asc").is_file())
+            own_header = [header] if (header := own / f"{entry.name}.h").is_file() else []
+            parts = (folder / "common.h", *own_header, own / f"{entry.name}.asc")
             code = [part.read_text("utf-8") for part in parts]
             text = "\n".join(['#include "kernel_operator.h"\n', struct, *code])
             return Source(entry.name, entry.version, soc.arch, text, struct)

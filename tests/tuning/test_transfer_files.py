@@ -16,7 +16,7 @@ from tilewright.client.records import to_line
 from tilewright.db.database import Database
 from tilewright.db.served import results_for
 from tilewright.db.transfer import import_results
-from tilewright.kernels.ops import view_copy
+from tilewright.kernels.builtin.view_copy import reference as view_copy
 from tilewright.tiling.errors import Refused
 from tilewright.tuning.transfer import export_file, import_file
 

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels import boxes
+from tilewright.kernels.builtin.boxes import program as boxes
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.builtin.textract.request import STRIP_BYTES, TExtract
 

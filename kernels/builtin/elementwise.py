@@ -1,4 +1,4 @@
-"""Core programs of kernels built on `RunTasks`, `LoadRows` and `StoreRows` of `ascendc/common.h`."""
+"""Core programs of kernels built on `RunTasks`, `LoadRows` and `StoreRows` of `common.h`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product

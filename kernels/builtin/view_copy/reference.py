@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels import boxes
-from tilewright.kernels.cann import view_copy as cann
+from tilewright.kernels.builtin.boxes import program as boxes
+from tilewright.kernels.builtin.view_copy import cann
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.builtin.view_copy.request import ViewCopy
 

@@ -6,7 +6,7 @@ from math import prod
 from operator import mul
 from typing import Any, NamedTuple
 
-from tilewright.kernels.elementwise import full_and_tail, require_within, unpack
+from tilewright.kernels.builtin.elementwise import full_and_tail, require_within, unpack
 from tilewright.kernels.program import (
     Access,
     Instruction,

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels import boxes
-from tilewright.kernels.cann import circular_pad as cann
+from tilewright.kernels.builtin.boxes import program as boxes
+from tilewright.kernels.builtin.circular_pad import cann
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.builtin.circular_pad.request import CircularPad
 from tilewright.tiling.dtypes import WIDTH

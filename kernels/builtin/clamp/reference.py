@@ -9,7 +9,14 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels.elementwise import Tile, flat_operand, move_flat, require_within, tile_phase, unpack
+from tilewright.kernels.builtin.elementwise import (
+    Tile,
+    flat_operand,
+    move_flat,
+    require_within,
+    tile_phase,
+    unpack,
+)
 from tilewright.kernels.machine import unsigned
 from tilewright.kernels.program import Instruction, Program, Step, Vector
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor

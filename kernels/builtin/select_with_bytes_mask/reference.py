@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels.elementwise import Tile, move_rows, require_within, tile_phase, unpack
+from tilewright.kernels.builtin.elementwise import Tile, move_rows, require_within, tile_phase, unpack
 from tilewright.kernels.program import Access, Instruction, Operand, Program, Step, Vector
 from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up

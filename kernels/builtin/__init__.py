@@ -1,0 +1,1 @@
+"""The built-in ops: one folder an op, with its reference, core program and source."""

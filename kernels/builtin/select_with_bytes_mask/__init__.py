@@ -1,0 +1,1 @@
+"""select_with_bytes_mask."""

@@ -1,1 +1,0 @@
-"""Core programs of the kernels that CANN ships."""

@@ -1,1 +1,0 @@
-"""One module an op: its tensors, its NumPy reference and its core programs."""
