@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from tilewright.client.export import export
+from tilewright.formats.export import export
 from tilewright.kernels.check import require_safe
 from tilewright.tiling.results import Finalist, Result, Setup
 from tilewright.tiling.workloads import parse_workload

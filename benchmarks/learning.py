@@ -14,10 +14,10 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from tilewright.client.files import read_workloads
 from tilewright.db.database import Database
 from tilewright.db.models import save_model
 from tilewright.db.sweeps import SweepRequest
+from tilewright.formats.files import read_workloads
 from tilewright.kernels.model.accuracy import accuracy, predictions
 from tilewright.kernels.model.fit import fit_device
 from tilewright.kernels.model.pricing import embedded_model

@@ -17,7 +17,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 
-from tilewright.client.files import read_workloads
+from tilewright.formats.files import read_workloads
 from tilewright.kernels.model.accuracy import Accuracy, accuracy, held_out_predictions, predictions
 from tilewright.kernels.model.fit import fit_published, published
 from tilewright.kernels.model.pricing import embedded_model

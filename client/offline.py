@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tilewright.client.arrays import plain
-from tilewright.client.files import BadLine, Source
-from tilewright.client.records import read_results
+from tilewright.formats.files import BadLine, Source
+from tilewright.formats.records import read_results
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Result

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache as remembered
 
-from tilewright.client.export import ExportUse, Format, export
-from tilewright.client.files import BadLine, Source
-from tilewright.client.records import read_results
 from tilewright.db.database import Database
 from tilewright.db.sweeps import get_sweep
 from tilewright.db.transfer import Imported, import_results, servable_results
+from tilewright.formats.export import ExportUse, Format, export
+from tilewright.formats.files import BadLine, Source
+from tilewright.formats.records import read_results
 from tilewright.kernels.check import require_safe
 from tilewright.kernels.emulator import emulate
 from tilewright.tiling.errors import Refused

@@ -28,7 +28,7 @@ def predict(
     """Print `{"id", "predicted_us"}` for each row."""
     from pydantic import ValidationError
 
-    from tilewright.client.files import BadLine, read_records
+    from tilewright.formats.files import BadLine, read_records
     from tilewright.kernels.model.pricing import embedded_model
     from tilewright.kernels.model.rows import Row
     from tilewright.tiling.errors import Refused, explain

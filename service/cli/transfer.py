@@ -83,7 +83,7 @@ def import_(
 
 
 def _empty_size(format: Format) -> int:
-    from tilewright.client.export import export
+    from tilewright.formats.export import export
     from tilewright.kernels.check import require_safe
 
     return len("".join(export((), format, verify=require_safe)).encode())

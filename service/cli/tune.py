@@ -30,9 +30,9 @@ def tune(
     """Tune the workloads of a file, with no server, and store the results."""
     from pydantic import ValidationError
 
-    from tilewright.client.files import read_workloads
     from tilewright.db.database import Database
     from tilewright.db.sweeps import SweepRequest
+    from tilewright.formats.files import read_workloads
     from tilewright.service.cli import report
     from tilewright.tiling.errors import Refused, explain
 

@@ -9,7 +9,6 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from tilewright.client.export import FORMATS, ExportUse, Format
 from tilewright.db.database import Database
 from tilewright.db.results import (
     ResultDetail,
@@ -22,6 +21,7 @@ from tilewright.db.results import (
 )
 from tilewright.db.sweeps import get_sweep
 from tilewright.db.trials import prune_trials
+from tilewright.formats.export import FORMATS, ExportUse, Format
 from tilewright.service.errors import NotFound, documented
 from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
 from tilewright.tiling.op import Value

@@ -6,9 +6,9 @@ from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, ValidationError
 
-from tilewright.client.files import read_workloads
 from tilewright.db.database import Database
 from tilewright.db.sweeps import MAX_WORKLOADS, Sweep, SweepRequest
+from tilewright.formats.files import read_workloads
 from tilewright.service.json_text import require_small_parts
 from tilewright.service.routes.base import TheDatabase, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC

@@ -2,7 +2,7 @@ import pytest
 
 from support.architectures import CONFIGS, build, torch
 from tilewright.client import Offline, capture
-from tilewright.client.files import read_workloads
+from tilewright.formats.files import read_workloads
 
 MODES = (torch.no_grad, torch.inference_mode)
 pad = torch.nn.functional.pad

@@ -13,8 +13,8 @@ from support.header import call_for, elsewhere, printed_for, run_calls
 from support.server import Server, eventually, run_cli
 from support.vectors import ROOT
 from tilewright.client import Client, Offline, Refused, ServiceError, remote, view_copy
-from tilewright.client.files import read_workloads
-from tilewright.client.records import to_line
+from tilewright.formats.files import read_workloads
+from tilewright.formats.records import to_line
 
 SOC = "Ascend950PR_9599"
 READ, WRITE = "a-token-for-reading", "a-token-for-writing"

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from support.vectors import ROOT
-from tilewright.client.files import read_workloads
+from tilewright.formats.files import read_workloads
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.kernels.model.timeline import MAX_DRAWN_TILES, timeline
 from tilewright.kernels.semantics import program_of

@@ -6,8 +6,8 @@ import pytest
 from typer.core import TyperOption
 
 from support.vectors import ROOT
-from tilewright.client import files
 from tilewright.db import demand, results, sweeps
+from tilewright.formats import files
 from tilewright.service import cli, json_text
 from tilewright.service.middleware import body, cache
 from tilewright.tiling import op, workloads

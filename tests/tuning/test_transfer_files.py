@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from support.exports import made_up_result
 from support.vectors import ROOT
 from tilewright.client import Offline
-from tilewright.client.records import to_line
 from tilewright.db.database import Database
 from tilewright.db.served import results_for
 from tilewright.db.transfer import import_results
+from tilewright.formats.records import to_line
 from tilewright.kernels.builtin.view_copy import reference as view_copy
 from tilewright.tiling.errors import Refused
 from tilewright.tuning.transfer import export_file, import_file

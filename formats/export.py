@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from tilewright.client.header import write_header
-from tilewright.client.records import to_line
+from tilewright.formats.header import write_header
+from tilewright.formats.records import to_line
 from tilewright.tiling.results import Cache, Result
 from tilewright.tiling.winners import Preference, Verify
 

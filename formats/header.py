@@ -45,7 +45,7 @@ class _Table:
 
 
 def write_header(results: Iterable[Result], preference: Preference, verify: Verify) -> Iterator[str]:
-    template = files("tilewright.client").joinpath("lookup.h").read_text(encoding="utf-8")
+    template = files("tilewright.formats").joinpath("lookup.h").read_text(encoding="utf-8")
     opening, types, look_up = re.split(r"\$\w+\n", template)
     yield opening + _declarations() + "\n" + types
     yield from _tables(_winners(results, preference, verify))

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support.vectors import ROOT
-from tilewright.client import files
-from tilewright.client.files import BadLine, read_records, read_workloads
+from tilewright.formats import files
+from tilewright.formats.files import BadLine, read_records, read_workloads
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.workloads import parse_workload
 

@@ -8,7 +8,7 @@ from support.exports import made_up_result
 from support.header import call_for, elsewhere, printed_for, run_calls
 from support.vectors import ROOT
 from tilewright.client import Offline, Refused
-from tilewright.client.export import export
+from tilewright.formats.export import export
 from tilewright.kernels.check import require_safe
 from tilewright.tiling.registry import OP_NAMES
 from tilewright.tiling.workloads import parse_workload

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from tilewright.client.files import BadLine, Record, Source, read_records
+from tilewright.formats.files import BadLine, Record, Source, read_records
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.results import Result
 from tilewright.tiling.workloads import Workload, parse_workload
