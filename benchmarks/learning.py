@@ -15,7 +15,7 @@ from statistics import mean
 from typing import Any
 
 from tilewright.db.database import Database
-from tilewright.db.models import save_model
+from tilewright.db.fits import save_model
 from tilewright.db.sweeps import SweepRequest
 from tilewright.formats.files import read_workloads
 from tilewright.kernels.model.accuracy import accuracy, predictions

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tilewright.client.arrays import plain
-from tilewright.formats.files import BadLine, Source
+from tilewright.formats.files import BadLine, PathOrContents
 from tilewright.formats.records import read_results
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.errors import Refused
@@ -16,7 +16,7 @@ from tilewright.tiling.winners import choose, parse_request
 class Offline:
     """Has the `tile` and `batch` of `Client`. `source` is a `jsonl` export: its path, or its contents."""
 
-    def __init__(self, source: Source, *, soc: str | None = None) -> None:
+    def __init__(self, source: PathOrContents, *, soc: str | None = None) -> None:
         self._target = {"soc": soc} if soc else {}
         self._results: dict[str, list[Result]] = defaultdict(list)
         for exported in read_results(source):

@@ -16,7 +16,7 @@ from tilewright.tiling.results import Cache, Finalist, Origin, Result, Setup, Tr
 from tilewright.tiling.workloads import MAX_NAME_LENGTH, Word
 
 MAX_PAGE = 1000
-Source = Literal["simulated", "measured"]
+Times = Literal["simulated", "measured"]
 
 
 class ResultRow(Value):
@@ -30,7 +30,7 @@ class ResultRow(Value):
     cache: Cache
     key: str | None
     error: str | None
-    source: Source | None
+    source: Times | None
     trials: int | None
     default_us: float | None
     best_us: float | None
@@ -53,7 +53,7 @@ class ResultQuery(Value):
     op: Word | None = None
     kernel: Word | None = None
     soc: Word | None = None
-    source: Source | None = None
+    source: Times | None = None
     name: str | None = Field(
         None, max_length=MAX_NAME_LENGTH, description="Any part of it, in any letter case"
     )
@@ -77,7 +77,7 @@ class Summary(Value):
     op: str
     kernel: str
     soc: str
-    source: Source
+    source: Times
     cache: Cache
     workloads: int
     gains: int

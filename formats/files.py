@@ -14,7 +14,7 @@ from tilewright.tiling.errors import Refused
 MAX_NESTING = 16
 MAX_TEXT = 1 << 26  # characters in one line, or in one array
 
-Source = str | os.PathLike[str] | bytes  # a path, or a file's contents
+PathOrContents = str | os.PathLike[str] | bytes  # a path, or a file's contents
 
 _SPACE = re.compile(r"\s*")
 _TOO_DEEP = f"the nesting is deeper than the limit of {MAX_NESTING}"
@@ -32,7 +32,7 @@ class BadLine(Refused):
         self.line = line
 
 
-def read_workloads(source: Source) -> list[Record]:
+def read_workloads(source: PathOrContents) -> list[Record]:
     """Every object of a workload file, for `parse_workload` to judge. Broken JSON refuses the whole file."""
     records = []
     for record in read_records(source):
@@ -44,7 +44,7 @@ def read_workloads(source: Source) -> list[Record]:
     return records
 
 
-def read_records(source: Source) -> Iterator[Record | BadLine]:
+def read_records(source: PathOrContents) -> Iterator[Record | BadLine]:
     """Each object with its keys in lower case. A bad line is yielded in its place, and the rest go on."""
     try:
         binary = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from tilewright.formats.files import BadLine, Record, Source, read_records
+from tilewright.formats.files import BadLine, PathOrContents, Record, read_records
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.results import Result
 from tilewright.tiling.workloads import Workload, parse_workload
@@ -24,7 +24,7 @@ def to_line(result: Result) -> str:
     return json.dumps({"format": FORMAT, **result.model_dump(mode="json")}) + "\n"
 
 
-def read_results(source: Source) -> Iterator[Exported | BadLine]:
+def read_results(source: PathOrContents) -> Iterator[Exported | BadLine]:
     """Each result of an exported file. A bad line is yielded in its place, and the rest go on."""
     for record in read_records(source):
         try:

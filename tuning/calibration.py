@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from tilewright.db.database import Database
-from tilewright.db.models import load_model
+from tilewright.db.fits import load_model
 from tilewright.db.trials import measured_trials
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.model.work import Observation, work_of

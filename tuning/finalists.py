@@ -7,7 +7,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from tilewright.kernels.device import Timing
-from tilewright.tuning.protocol import (
+from tilewright.tuning.significance import (
     CONTENDERS,
     EXTRA_TIMINGS,
     FALSE_CHANGE_RATE,

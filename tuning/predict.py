@@ -16,7 +16,7 @@ from tilewright.tiling.results import Cache, Result
 from tilewright.tiling.winners import Choice
 from tilewright.tiling.workloads import Workload
 from tilewright.tuning.candidates import appraise, prior_of
-from tilewright.tuning.protocol import clears_model_error, estimate_wins
+from tilewright.tuning.significance import clears_model_error, estimate_wins
 
 _NEIGHBOURS = 3
 _EVEN_DISTANCE = log(2)  # a measurement of a shape twice as long weighs as much as the model

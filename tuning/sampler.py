@@ -9,7 +9,7 @@ import optuna
 from optuna.distributions import BaseDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
-from tilewright.tuning.protocol import TIE
+from tilewright.tuning.significance import TIE
 from tilewright.tuning.surrogate import Surrogate
 
 _WORTH_A_TRIAL = 0.002  # of expected gain: five such trials buy the least gain that counts

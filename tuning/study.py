@@ -13,8 +13,8 @@ from tilewright.tiling.results import Cache, Finalist, Result, Trial
 from tilewright.tiling.workloads import Workload, parse_workload
 from tilewright.tuning.candidates import Prior, appraise, feature_columns
 from tilewright.tuning.finalists import Holder, judge
-from tilewright.tuning.protocol import EXTRA_TIMINGS
 from tilewright.tuning.sampler import Search
+from tilewright.tuning.significance import EXTRA_TIMINGS
 from tilewright.tuning.trials import DEFAULT, Bench, Cancelled
 
 __all__ = ["Budget", "Cancelled", "tune"]

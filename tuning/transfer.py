@@ -8,7 +8,7 @@ from tilewright.db.database import Database
 from tilewright.db.sweeps import get_sweep
 from tilewright.db.transfer import Imported, import_results, servable_results
 from tilewright.formats.export import ExportUse, Format, export
-from tilewright.formats.files import BadLine, Source
+from tilewright.formats.files import BadLine, PathOrContents
 from tilewright.formats.records import read_results
 from tilewright.kernels.check import require_safe
 from tilewright.kernels.emulator import emulate
@@ -42,7 +42,7 @@ def export_file(
     return export(current, format, use, cache, verify=require_safe)
 
 
-def import_file(db: Database, source: Source, refused: Callable[[BadLine], object]) -> Imported:
+def import_file(db: Database, source: PathOrContents, refused: Callable[[BadLine], object]) -> Imported:
     """Store each result that passes every check. Each other line goes to `refused`, and the rest go on."""
     versions = _model_versions(db)
 

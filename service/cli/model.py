@@ -90,7 +90,7 @@ def _fit_published() -> "Model":
 
 def _fit_device(name: str, url: str | None) -> "Model":
     from tilewright.db.database import Database
-    from tilewright.db.models import save_model
+    from tilewright.db.fits import save_model
     from tilewright.kernels.model.accuracy import accuracy, held_out_predictions, predictions
     from tilewright.kernels.model.fit import fit_device
     from tilewright.kernels.model.pricing import embedded_model

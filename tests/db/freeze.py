@@ -15,8 +15,8 @@ from support.databases import Postgres
 from support.stored import strided_copy, swept
 from support.workers import submit
 from tilewright.db.database import Database
+from tilewright.db.fits import save_model
 from tilewright.db.migrations import REVISIONS
-from tilewright.db.models import save_model
 from tilewright.db.results import revoke
 
 

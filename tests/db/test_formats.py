@@ -10,8 +10,8 @@ import pytest
 
 from support.stored import SOC, key_of, strided_copy
 from tilewright.db.database import Database
+from tilewright.db.fits import load_model
 from tilewright.db.migrations import REVISIONS
-from tilewright.db.models import load_model
 from tilewright.db.results import ResultQuery, get_result, list_results
 from tilewright.db.served import results_for
 from tilewright.db.sweeps import SweepRequest, list_sweeps

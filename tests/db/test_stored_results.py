@@ -5,7 +5,7 @@ import pytest
 
 from support.stored import SOC, add, finish, hold, key_of, setup_of, strided_copy, swept, trials_of_candidates
 from tilewright.db.database import Database
-from tilewright.db.models import load_model, save_model
+from tilewright.db.fits import load_model, save_model
 from tilewright.db.results import ResultQuery, get_result, list_results, revoke, summary
 from tilewright.db.served import changes, results_for, results_like
 from tilewright.db.transfer import import_results, servable_results

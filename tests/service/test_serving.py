@@ -14,7 +14,7 @@ from support.databases import PASSWORD
 from support.exports import made_up_result
 from support.server import Server, eventually, run_cli
 from tilewright.db.database import Database
-from tilewright.db.models import save_model
+from tilewright.db.fits import save_model
 from tilewright.db.transfer import import_results
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.service import catalog

@@ -15,7 +15,7 @@ from tilewright.tiling.winners import Preference, choose
 from tilewright.tiling.workloads import parse_workload
 from tilewright.tuning import study, trials
 from tilewright.tuning.candidates import prior_of
-from tilewright.tuning.protocol import estimate_wins, time_us
+from tilewright.tuning.significance import estimate_wins, time_us
 from tilewright.tuning.study import Budget, Cancelled, tune
 
 WIDENED = [plan.tiling for plan in WORKLOAD.candidates() if plan.knobs.widen]
