@@ -12,7 +12,7 @@ from time import process_time
 from tilewright.kernels.device import Timing
 from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.sim import SimDevice
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup
 from tilewright.tiling.workloads import Workload, parse_workload
 from tilewright.tuning.candidates import prior_of

@@ -9,8 +9,8 @@ from pydantic_core import from_json, to_json
 
 from tilewright.db.database import Database
 from tilewright.db.tables import demand
-from tilewright.tiling.op import MAX_INTEGER, Value
 from tilewright.tiling.results import Cache
+from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import Workload
 
 MAX_WANTED = 1000

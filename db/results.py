@@ -11,8 +11,8 @@ from tilewright.db.served import marks_of, revoke_tilings
 from tilewright.db.tables import results, studies
 from tilewright.db.trials import trials_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import MAX_INTEGER, Value
 from tilewright.tiling.results import Cache, Finalist, Origin, Result, Setup, Trial
+from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import MAX_NAME_LENGTH, Word
 
 MAX_PAGE = 1000

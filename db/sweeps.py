@@ -11,9 +11,9 @@ from tilewright.db.database import Database
 from tilewright.db.tables import Now, results, studies, sweeps, workers
 from tilewright.db.workers import IS_ALIVE
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Value
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_platform
+from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import MAX_NAME_LENGTH, Target, Workload, parse_workload
 
 MAX_WORKLOADS = 10_000

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tilewright.db.database import Database
 from tilewright.db.tables import Now, studies, workers
-from tilewright.tiling.op import Value
+from tilewright.tiling.values import Value
 
 IS_ALIVE = workers.c.expires_at > Now()
 _FORGOTTEN_AFTER_SECONDS = 86400

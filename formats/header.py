@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from tilewright.tiling.dtypes import BITS, CODE
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import MAX_RANK, Plan
+from tilewright.tiling.op import Plan
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.results import Result
+from tilewright.tiling.values import MAX_RANK
 from tilewright.tiling.winners import Preference, Verify, deciding_result
 from tilewright.tiling.workloads import Workload, parse_workload
 

@@ -7,7 +7,8 @@ from tilewright.kernels.program import Access, Program, Transfer, Vector, Wait, 
 from tilewright.kernels.semantics import program_of, semantics_of, tensors_of
 from tilewright.tiling.arithmetic import UB_BLOCK, overlaps_itself, round_up
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Plan, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Plan
 from tilewright.tiling.socs import MAX_BURSTS, MIN_SIMT_CACHE_BYTES, Arch
 from tilewright.tiling.workloads import Workload
 

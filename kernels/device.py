@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup, TrialStatus
 from tilewright.tiling.workloads import Workload
 

@@ -13,7 +13,7 @@ from tilewright.kernels.program import Program
 from tilewright.kernels.schedule import cost, schedule
 from tilewright.kernels.semantics import Bits, Offsets, Read, program_of, semantics_of, tensors_of
 from tilewright.tiling.arithmetic import ceil_div
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.workloads import Workload
 
 WHOLE_BYTES = 1 << 21  # a launch that loads and stores more than this is sampled

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.kernels.program import Program
-from tilewright.tiling.op import RequestT, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import RequestT
 from tilewright.tiling.socs import Soc
 from tilewright.tiling.workloads import Workload
 

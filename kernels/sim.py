@@ -6,7 +6,7 @@ from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.semantics import program_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup
 from tilewright.tiling.workloads import Workload
 

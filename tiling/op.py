@@ -1,31 +1,15 @@
 """What an op and its kernels provide."""
 
-import hashlib
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, NamedTuple, TypeVar
-
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.socs import Family, Platform
 from tilewright.tiling.structs import Struct
-
-MAX_RANK = 32
-MAX_INTEGER = 1 << 48
-MAX_TENSOR_BYTES = 1 << 40  # above any NPU's memory, and it keeps every gap within the 950 DMA's 40 bits
-
-# Strict, so that neither `true` nor 2.5 passes for a size.
-Integer = Annotated[int, Field(strict=True, ge=-MAX_INTEGER, le=MAX_INTEGER)]
-Positive = Annotated[int, Field(strict=True, ge=1, le=MAX_INTEGER)]
-Integers = Annotated[tuple[Integer, ...], Field(max_length=MAX_RANK, fail_fast=True)]
-
-
-class Value(BaseModel):
-    """Immutable, and takes no field that it does not know."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+from tilewright.tiling.values import Value
 
 
 class Request(Value):
@@ -45,20 +29,6 @@ class Knobs(Value):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
-
-
-class Tiling(NamedTuple):
-    """All that a launch needs."""
-
-    key: int
-    block_dim: int
-    data: bytes
-    workspace_bytes: int = 0
-    local_memory_bytes: int | None = None
-
-    def digest(self) -> str:
-        scalars = f"{self.key} {self.block_dim} {self.workspace_bytes} {self.local_memory_bytes} "
-        return hashlib.blake2b(scalars.encode() + self.data, digest_size=16).hexdigest()
 
 
 class Plan(NamedTuple):
@@ -133,8 +103,3 @@ class Op:
             f"kernel {wanted[:40]!r} has no public layout for {self.name} on {platform.soc.name}: "
             f"ask for {advice}"
         )
-
-
-def require_tensor_size(field: str, nbytes: int) -> None:
-    if nbytes > MAX_TENSOR_BYTES:
-        raise Refused(f"{field} holds {nbytes} bytes: the limit is {MAX_TENSOR_BYTES}")

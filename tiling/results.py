@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field
 
-from tilewright.tiling.op import Value
+from tilewright.tiling.values import Value
 
 Cache = Literal["warm", "cold"]
 DeviceKind = Literal["sim", "npu"]

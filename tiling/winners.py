@@ -9,8 +9,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from tilewright.tiling.errors import Refused, explain
-from tilewright.tiling.op import Plan, Value
+from tilewright.tiling.op import Plan
 from tilewright.tiling.results import Cache, Finalist, Result
+from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word, Workload, parse_workload, require_object
 
 Use = Literal["best", "measured", "default", "predicted"]

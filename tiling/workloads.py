@@ -7,9 +7,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import ConfigDict, Field, ValidationError
 
 from tilewright.tiling.errors import Refused, explain
-from tilewright.tiling.op import Kernel, Knobs, Op, Plan, Positive, Request, Tiling, Value
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Kernel, Knobs, Op, Plan, Request
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import Platform, find_platform
+from tilewright.tiling.values import Positive, Value
 
 MAX_NAME_LENGTH = 200
 Word = Annotated[str, Field(max_length=64)]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.semantics import program_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Plan, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Plan
 from tilewright.tiling.results import Cache
 from tilewright.tiling.workloads import Workload
 

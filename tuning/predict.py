@@ -11,7 +11,8 @@ from tilewright.kernels.device import Timing
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.semantics import program_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Plan, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Plan
 from tilewright.tiling.results import Cache, Result
 from tilewright.tiling.winners import Choice
 from tilewright.tiling.workloads import Workload

@@ -10,7 +10,7 @@ from tilewright.kernels.program import Access, Nest, Operand, Phase, Step, Trans
 from tilewright.tiling.arithmetic import ceil_div, dense_strides
 from tilewright.tiling.builtin.elementwise import MAX_BUFFERS
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.structs import Struct
 
 

@@ -9,8 +9,8 @@ from tilewright.kernels.model.work import Footprint, Move, Task, Work
 from tilewright.kernels.program import Instruction
 from tilewright.tiling.dtypes import BITS, Dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import MAX_INTEGER
 from tilewright.tiling.socs import find_soc
+from tilewright.tiling.values import MAX_INTEGER
 
 Amount = Annotated[float, Field(ge=0, le=MAX_INTEGER)]
 Bytes = Annotated[float, Field(ge=1, le=MAX_INTEGER)]

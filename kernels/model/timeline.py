@@ -14,9 +14,9 @@ from pydantic import Field
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.model.work import Task, Work, work_of
 from tilewright.kernels.program import Instruction, Program, tasks_by_core
-from tilewright.tiling.op import Value
 from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import Soc
+from tilewright.tiling.values import Value
 
 MAX_DRAWN_TILES = 48
 Pipe = Literal["load", "vector", "store"]

@@ -10,7 +10,8 @@ from tilewright.kernels.npu import acl as abi
 from tilewright.kernels.npu.acl import RESULT, Acl
 from tilewright.tiling.arithmetic import round_up
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Entry, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Entry
 
 Call = Callable[[], object]  # puts one launch on its stream
 

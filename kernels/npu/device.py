@@ -18,7 +18,7 @@ from tilewright.kernels.npu.occupancy import lock_device, other_users, processes
 from tilewright.kernels.npu.toolkit import find_toolkit
 from tilewright.kernels.semantics import tensors_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup
 from tilewright.tiling.workloads import Workload
 

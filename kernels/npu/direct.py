@@ -16,7 +16,7 @@ from tilewright.kernels.semantics import Semantics, semantics_of
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.builtin.view_copy.request import ViewCopy
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import Soc, find_soc
 

@@ -16,7 +16,7 @@ from tilewright.kernels.npu.tensors import DeviceTensors, Guarded
 from tilewright.kernels.npu.timing import time_calls
 from tilewright.kernels.npu.toolkit import Toolkit
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache
 from tilewright.tiling.workloads import parse_workload
 

@@ -14,7 +14,7 @@ from tilewright.kernels.npu.context import Context
 from tilewright.kernels.semantics import Bits, semantics_of, tensors_of
 from tilewright.tiling.arithmetic import round_up
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache
 from tilewright.tiling.workloads import Workload
 

@@ -15,10 +15,12 @@ from tilewright.service.routes.base import TheTiler, make_router, read_json
 from tilewright.service.routes.schemas import EXAMPLE_SOC, body_of
 from tilewright.service.tiler import Tiler
 from tilewright.tiling.errors import explain
-from tilewright.tiling.op import MAX_INTEGER, Op, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Op
 from tilewright.tiling.registry import OP_NAMES, all_ops, find_op
 from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import MIN_SIMT_CACHE_BYTES, find_soc
+from tilewright.tiling.values import MAX_INTEGER
 from tilewright.tiling.winners import Preference
 from tilewright.tiling.workloads import Workload, parse_workload
 

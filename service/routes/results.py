@@ -24,8 +24,8 @@ from tilewright.db.trials import prune_trials
 from tilewright.formats.export import FORMATS, ExportUse, Format
 from tilewright.service.errors import NotFound, documented
 from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
-from tilewright.tiling.op import Value
 from tilewright.tiling.results import Cache
+from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word
 from tilewright.tuning.transfer import export_file
 

@@ -8,8 +8,9 @@ from fastapi import Body
 from pydantic import BaseModel, Field, SkipValidation, create_model
 
 from tilewright.db.sweeps import MAX_WORKLOADS
-from tilewright.tiling.op import Op, Positive
+from tilewright.tiling.op import Op
 from tilewright.tiling.registry import all_ops
+from tilewright.tiling.values import Positive
 from tilewright.tiling.workloads import MAX_NAME_LENGTH, Target
 
 EXAMPLE_SOC = "Ascend950PR_9599"

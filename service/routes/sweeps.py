@@ -16,7 +16,7 @@ from tilewright.db.sweeps import Status, Sweep, SweepPage, SweepRequest, get_swe
 from tilewright.service.errors import NotFound, documented
 from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC, Workloads, example_workloads, with_example
-from tilewright.tiling.op import MAX_INTEGER, Value
+from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tuning import jobs
 
 _EVENT_SECONDS = 0.25

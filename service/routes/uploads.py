@@ -13,8 +13,8 @@ from tilewright.service.json_text import require_small_parts
 from tilewright.service.routes.base import TheDatabase, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC
 from tilewright.tiling.errors import Refused, explain
-from tilewright.tiling.op import Value
 from tilewright.tiling.results import Cache, DeviceKind
+from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word
 from tilewright.tuning import jobs
 

@@ -12,9 +12,9 @@ from tilewright.db.sweeps import Sweep, SweepRequest
 from tilewright.service.errors import documented
 from tilewright.service.routes.base import Items, TheTiler, make_router
 from tilewright.service.tiler import Tiler
-from tilewright.tiling.op import Value
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_soc
+from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word
 from tilewright.tuning import jobs
 

@@ -15,7 +15,7 @@ from tilewright.kernels.emulator import emulate
 from tilewright.kernels.program import Nest, Phase, tasks_by_core
 from tilewright.kernels.semantics import program_of, semantics_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.workloads import parse_workload
 
 SOC = "Ascend950PR_9599"

@@ -8,7 +8,7 @@ from tilewright.db.results import MAX_PAGE
 from tilewright.db.sweeps import MAX_QUEUED, MAX_TRIALS, MAX_WORKLOADS
 from tilewright.service.json_text import MAX_NESTING, MAX_VALUES
 from tilewright.service.middleware.body import MAX_BODY_BYTES, MAX_LIST_BODY_BYTES
-from tilewright.tiling.op import MAX_INTEGER, MAX_RANK
+from tilewright.tiling.values import MAX_INTEGER, MAX_RANK
 
 SOC = "Ascend910B2"
 CLAMP = {"soc": SOC, "op": "clamp", "dtype": "float16", "shape": [8], "min": 0}

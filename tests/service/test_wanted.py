@@ -4,7 +4,7 @@ from tilewright.db.database import Database
 from tilewright.db.demand import MAX_WANTED, Ask, add_calls, list_wanted
 from tilewright.service.catalog import Catalog
 from tilewright.service.demand import Demand
-from tilewright.tiling.op import MAX_INTEGER
+from tilewright.tiling.values import MAX_INTEGER
 from tilewright.tiling.workloads import parse_workload
 
 

@@ -13,7 +13,7 @@ from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of
 from tilewright.tiling.builtin.circular_pad.cann_structs import KEYS
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.workloads import parse_workload
 
 SOC = "Ascend910B2"

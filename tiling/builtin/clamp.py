@@ -18,10 +18,12 @@ from tilewright.tiling.builtin.elementwise import (
 )
 from tilewright.tiling.dtypes import CODE, WIDTH, Dtype, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Entry, Integers, Kernel, Op, Patch, Plan, Request, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Entry, Kernel, Op, Patch, Plan, Request
 from tilewright.tiling.scalars import Number, extremes, number_or, scalar_bits
 from tilewright.tiling.socs import FAMILIES, Platform
 from tilewright.tiling.structs import Member, Struct
+from tilewright.tiling.values import Integers
 
 # The struct's `dtype` is a position in this list.
 DTYPES = (

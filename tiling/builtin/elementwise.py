@@ -8,8 +8,9 @@ from pydantic import Field
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal, round_up
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Knobs, Positive, require_tensor_size
+from tilewright.tiling.op import Knobs
 from tilewright.tiling.socs import Platform
+from tilewright.tiling.values import Positive, require_tensor_size
 
 MAX_BUFFERS = 4
 _DEFAULT_BUFFERS = 3  # one for each of load, compute and store

@@ -43,7 +43,7 @@ from tilewright.tiling.builtin.boxes.struct import (
     ub_plan,
 )
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.socs import Soc
 
 _MOST_NESTS = 4096

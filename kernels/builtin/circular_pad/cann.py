@@ -9,7 +9,7 @@ from tilewright.tiling.builtin.circular_pad.cann_structs import BUFFER_BYTES, KE
 from tilewright.tiling.builtin.circular_pad.request import PadAxis
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.socs import SYSTEM_WORKSPACE_BYTES, Soc
 
 

@@ -23,7 +23,7 @@ from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
 from tilewright.tiling.arithmetic import round_up
 from tilewright.tiling.builtin.clamp import DTYPES, DTYPES_BY_ARCH, STRUCT, Bound, Clamp, Kind
 from tilewright.tiling.dtypes import WIDTH
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.scalars import special_bits
 from tilewright.tiling.socs import Soc
 

@@ -21,7 +21,7 @@ from tilewright.tiling.builtin.select_with_bytes_mask.plan import (
 from tilewright.tiling.builtin.select_with_bytes_mask.request import MAX_AXES, MaskedFill
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.scalars import special_bits
 from tilewright.tiling.socs import MAX_BURSTS, Arch, Soc
 

@@ -17,7 +17,7 @@ from tilewright.tiling.builtin.view_copy.cann_structs import (
     SIMT_PARAMETER_BYTES,
 )
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.socs import Soc
 
 _NDDMA_AXES = 5

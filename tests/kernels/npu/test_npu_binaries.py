@@ -11,7 +11,7 @@ from tilewright.kernels.npu.compiler import compile_source
 from tilewright.kernels.npu.toolkit import find_toolkit
 from tilewright.kernels.sources import source_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.registry import find_op
 
 

@@ -19,7 +19,7 @@ from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.program import Transfer, leaves, reach
 from tilewright.kernels.semantics import semantics_of
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Tiling
+from tilewright.tiling.launches import Tiling
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import find_platform
 

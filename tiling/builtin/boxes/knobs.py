@@ -11,8 +11,9 @@ from tilewright.tiling.builtin.boxes.box import Box, in_vector_units
 from tilewright.tiling.builtin.boxes.layout import across_axis
 from tilewright.tiling.builtin.boxes.struct import MAX_AXES, PATHS, Path
 from tilewright.tiling.builtin.elementwise import MAX_BUFFERS, ub_capacity
-from tilewright.tiling.op import Knobs, Positive
+from tilewright.tiling.op import Knobs
 from tilewright.tiling.socs import Platform
+from tilewright.tiling.values import Positive
 
 _CORE_LAUNCH_BYTES = {2201: 2000, 3510: 500}  # what a core copies in the time that launching one takes
 _SLOW_COPY = 5  # how much longer a byte takes that is gathered, or whose row has wrapped ends

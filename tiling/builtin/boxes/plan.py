@@ -29,7 +29,8 @@ from tilewright.tiling.builtin.boxes.struct import (
 from tilewright.tiling.builtin.boxes.tiles import shape_tile
 from tilewright.tiling.builtin.elementwise import ub_capacity
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Plan, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Plan
 from tilewright.tiling.socs import MAX_BURSTS, Platform
 
 _MAX_BUFFER_BYTES = MAX_BURSTS * UB_BLOCK  # so that no transfer has too many bursts

@@ -4,8 +4,8 @@ from typing import Literal, get_args
 
 from tilewright.tiling.arithmetic import UB_BLOCK
 from tilewright.tiling.builtin.boxes.box import BoxAxis, Part
-from tilewright.tiling.op import MAX_RANK
 from tilewright.tiling.structs import Member, Struct
+from tilewright.tiling.values import MAX_RANK
 
 Path = Literal["rows", "gather", "transpose"]
 PATHS: tuple[Path, ...] = get_args(Path)

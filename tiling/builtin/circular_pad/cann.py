@@ -21,8 +21,10 @@ from tilewright.tiling.builtin.circular_pad.cann_structs import (
 from tilewright.tiling.builtin.circular_pad.request import CircularPad, PadAxis, Volumes
 from tilewright.tiling.dtypes import WIDTH, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Knobs, Plan, Positive, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Knobs, Plan
 from tilewright.tiling.socs import SYSTEM_WORKSPACE_BYTES, Platform
+from tilewright.tiling.values import Positive
 
 View = Literal["plain", "rows", "slab", "merge", "width"]
 _VIEW_NEEDS = {

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from tilewright.tiling.dtypes import CODE, WIDTH, Dtype, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Integers, Request, require_tensor_size
+from tilewright.tiling.op import Request
+from tilewright.tiling.values import Integers, require_tensor_size
 
 
 class PadAxis(NamedTuple):

@@ -11,9 +11,11 @@ from tilewright.tiling.builtin import elementwise
 from tilewright.tiling.builtin.select_with_bytes_mask.request import DTYPES, MAX_AXES, Axis, MaskedFill
 from tilewright.tiling.dtypes import WIDTH, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Entry, Kernel, Op, Patch, Plan, Positive, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Entry, Kernel, Op, Patch, Plan
 from tilewright.tiling.socs import FAMILIES, MAX_BURSTS, Arch, Platform
 from tilewright.tiling.structs import Member, Struct
+from tilewright.tiling.values import Positive
 
 DTYPES_BY_ARCH = {2201: tuple(name for name in DTYPES if WIDTH[name] < 8), 3510: DTYPES}
 REGISTER_BYTES = 256

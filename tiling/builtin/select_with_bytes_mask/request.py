@@ -9,8 +9,9 @@ from pydantic import Field, StrictBool, model_validator
 from tilewright.tiling.builtin.elementwise import count_elements
 from tilewright.tiling.dtypes import WIDTH, Dtype, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Integers, Request
+from tilewright.tiling.op import Request
 from tilewright.tiling.scalars import Scalar, scalar_bits
+from tilewright.tiling.values import Integers
 
 DTYPES = tuple(name for name, width in WIDTH.items() if width > 1)
 MASK_DTYPES = ("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32")

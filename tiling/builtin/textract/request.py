@@ -8,7 +8,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from tilewright.tiling.arithmetic import UB_BLOCK, round_up
 from tilewright.tiling.dtypes import BITS, Dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Integer, Integers, Request, require_tensor_size
+from tilewright.tiling.op import Request
+from tilewright.tiling.values import Integer, Integers, require_tensor_size
 
 STRIP_BYTES = UB_BLOCK  # of one row in an NZ strip
 _FRACTAL_ROWS = 16

@@ -21,8 +21,10 @@ from tilewright.tiling.builtin.view_copy.cann_structs import (
 )
 from tilewright.tiling.builtin.view_copy.request import Axis, Copy, ViewCopy
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import MAX_RANK, Knobs, Patch, Plan, Positive, Tiling
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Knobs, Patch, Plan
 from tilewright.tiling.socs import MAX_BURSTS, MIN_SIMT_CACHE_BYTES, Platform
+from tilewright.tiling.values import MAX_RANK, Positive
 
 WORKSPACE_BYTES = 32
 SIMT_CACHE_BYTES = 131072  # what the vendor leaves to the data cache

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from tilewright.tiling.arithmetic import dense_strides, overlaps_itself
 from tilewright.tiling.dtypes import WIDTH, Dtype, require_dtype
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Integer, Integers, Request, Value, require_tensor_size
+from tilewright.tiling.op import Request
+from tilewright.tiling.values import Integer, Integers, Value, require_tensor_size
 
 DTYPES = tuple(name for name in WIDTH if name != "float8_e8m0fnu")
 
