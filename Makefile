@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := --db sqlite:///.demo/tilewright.db
 # The pinned versions have no wheels for newer Pythons, which get the newest that do.
 PINS = $(shell $(BIN)/python -c 'import sys; print("--constraint constraints.txt" * (sys.version_info < (3, 15)))')
-LAYERS := client db kernels service tiling tuning
+LAYERS := client db formats kernels ops service tiling tuning
 
 .PHONY: run test lint
 

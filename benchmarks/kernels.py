@@ -22,7 +22,7 @@ from rich.table import Table
 from tilewright.kernels.emulator import emulate
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.kernels.program import traffic
-from tilewright.kernels.semantics import program_of, semantics_of, tensors_of
+from tilewright.kernels.semantics import program_of, tensors_of
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Plan
@@ -101,7 +101,7 @@ def default_and_tuned(workload: Workload, cache: Cache) -> tuple[float, float]:
 
 def moved_bytes(workload: Workload) -> int:
     """What the op must read and write. A view's storage counts only as far as it is used."""
-    written = semantics_of(workload.op.name).written_elements(workload.request)
+    written = sum(tensor.written_elements for tensor in tensors_of(workload).values())
     return sum(min(tensor.elements, written) * tensor.width for tensor in tensors_of(workload).values())
 
 

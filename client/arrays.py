@@ -142,7 +142,9 @@ def _of_ndarray(array: Array, dtype: str) -> Layout:
     owner = link = array
     while (link := getattr(link, "base", None)) is not None:  # `as_strided` puts a non-array between them
         owner = link if isinstance(link, np.ndarray) else owner
-    start, end = np.lib.array_utils.byte_bounds(owner)
+    reaches = [(size - 1) * stride for size, stride in zip(owner.shape, owner.strides, strict=True)]
+    start = owner.ctypes.data + sum(reach for reach in reaches if reach < 0)
+    end = start + (sum(map(abs, reaches)) + owner.itemsize if owner.size else 0)
     width, offset = array.itemsize, array.ctypes.data - start
     if any(nbytes % width for nbytes in (offset, *array.strides)):
         raise Refused(f"the array's offset {offset} and strides {array.strides} must be multiples of {width}")

@@ -117,8 +117,9 @@ def _unpatched(workload: Workload, plan: Plan) -> tuple[bytearray, list[str]]:
     data, rules = bytearray(plan.tiling.data), []
     values = workload.request.free_values()
     patches = list(workload.kernel.patches(workload.request, plan))
-    c_types = {member.name: member.c_type for member in plan.struct.members}
     for name, member, entry, divisor, multiplier in patches:
+        assert plan.struct
+        c_types = {member.name: member.c_type for member in plan.struct.members}
         at, size = plan.struct.locate(member, entry)
         quotient, remainder = divmod(values[name], divisor)
         rest = int.from_bytes(data[at : at + size], "little") - quotient * multiplier

@@ -4,15 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 
 from tilewright.kernels.program import Access, Program, Transfer, Vector, Wait, leaves, span
-from tilewright.kernels.semantics import program_of, semantics_of, tensors_of
+from tilewright.kernels.semantics import output_of, program_of, tensors_of
 from tilewright.tiling.arithmetic import UB_BLOCK, overlaps_itself, round_up
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.launches import Tiling
+from tilewright.tiling.launches import MAX_BLOCK_DIM, Tiling
 from tilewright.tiling.op import Plan
 from tilewright.tiling.socs import MAX_BURSTS, MIN_SIMT_CACHE_BYTES, Arch
 from tilewright.tiling.workloads import Workload
 
-MAX_BLOCK_DIM = 65535
 _MAX_BURST_BYTES = (1 << 21) - 1
 _DMA_AXES = {2201: 2, 3510: 4}
 _GAP_LIMIT = {2201: 1 << 32, 3510: 1 << 40}
@@ -32,12 +31,14 @@ def check(workload: Workload, tiling: Tiling) -> list[str]:
 
 
 def require_safe(workload: Workload, plan: Plan) -> None:
-    if problems := check(workload, plan.tiling):
+    """Only a core program can tell at once. Any other kernel has to be run."""
+    if workload.kernel.program and (problems := check(workload, plan.tiling)):
         raise Refused(f"the tiling is unsafe: {'; '.join(problems)}")
 
 
 def _problems(workload: Workload, tiling: Tiling, program: Program) -> Iterator[str]:
-    semantics, tensors = semantics_of(workload.op.name), tensors_of(workload)
+    tensors = tensors_of(workload)
+    output = output_of(tensors)
     memory = {name: tensor.nbytes for name, tensor in tensors.items()} | {"workspace": tiling.workspace_bytes}
     capacity = workload.kernel.ub_capacity(workload.platform)
     if program.ub_bytes > capacity:
@@ -62,13 +63,13 @@ def _problems(workload: Workload, tiling: Tiling, program: Program) -> Iterator[
                     yield from _transfer(step, loops, memory, program.ub, workload.platform.soc.arch)
                     if step.engine == "simt":
                         yield from _local_memory(tiling, program, capacity)
-                    if step.store and step.memory.space == semantics.output:
+                    if step.store and step.memory.space == output:
                         stored += prod(loops) * step.nbytes
                     elif step.store and step.memory.space != "workspace":
                         yield f"a store writes the input {step.memory.space}"
-    wanted = semantics.written_elements(workload.request) * tensors[semantics.output].width
+    wanted = tensors[output].written_elements * tensors[output].width
     if stored < wanted:
-        yield f"the stores write {stored} bytes of {semantics.output}, but the result has {wanted}"
+        yield f"the stores write {stored} bytes of {output}, but the result has {wanted}"
 
 
 def _local_memory(tiling: Tiling, program: Program, capacity: int) -> Iterator[str]:

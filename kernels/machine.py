@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tilewright.kernels.arrays import unsigned
 from tilewright.kernels.program import Program, Transfer, Vector, Wait
 from tilewright.kernels.schedule import Event
 from tilewright.kernels.semantics import Bits, Offsets
+from tilewright.kernels.tables import read_table
 from tilewright.tiling.arithmetic import UB_BLOCK
 
 # What is known of a byte. A byte made of others knows the least that any of them does.
@@ -22,16 +24,6 @@ UNDEFINED, UNSAMPLED, KNOWN = 0, 1, 2
 
 class Hazard(Exception):
     """The outcome would depend on timing."""
-
-
-def unsigned(width: int) -> np.dtype[Any]:
-    return np.dtype(f"<u{width}")
-
-
-def read_table(table: NDArray[np.uint8], width: int, offsets: Offsets) -> Bits:
-    """Elements of a tensor that repeats `table` for ever."""
-    elements = table[: len(table) // width * width].view(unsigned(width))
-    return elements.take(offsets - offsets // len(elements) * len(elements))
 
 
 class Written:
@@ -119,6 +111,8 @@ class Machine:
         self, space: str, start: int, shape: Sequence[int], strides: Sequence[int], width: int
     ) -> tuple[Bits, Bits]:
         """A box of UB, and its state. The state of an element repeats in each of its bytes."""
+        data: Bits
+        state: Bits
         data, state = (
             np.ndarray(shape, unsigned(width), buffers[space], start, _used(shape, strides))
             for buffers in (self._ub, self._ub_state)

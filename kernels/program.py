@@ -150,12 +150,12 @@ def span(access: Access, shape: Sequence[int], width: int, loops: Sequence[int])
     return range(start, end)
 
 
-def reach(program: Program) -> dict[str, range]:
+def reach(program: Program, stores_only: bool = False) -> dict[str, range]:
     """The span of all transfers, for each tensor and the workspace."""
     spans: dict[str, range] = {}
     for nest in (nest for phase in program.phases for nest in phase.nests):
         for step, loops in leaves(nest.steps, nest.grid):
-            if isinstance(step, Transfer):
+            if isinstance(step, Transfer) and (step.store or not stores_only):
                 new = span(step.memory, step.shape, step.width, loops)
                 old = spans.get(step.memory.space, new)
                 spans[step.memory.space] = range(min(old.start, new.start), max(old.stop, new.stop))

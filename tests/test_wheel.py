@@ -11,7 +11,7 @@ import pytest
 from support.server import Server, run_cli
 from support.vectors import ROOT
 
-LAYERS = ("client", "db", "kernels", "service", "tiling", "tuning")
+LAYERS = ("client", "db", "formats", "kernels", "ops", "service", "tiling", "tuning")
 
 
 @pytest.fixture(scope="module")

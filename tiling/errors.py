@@ -13,6 +13,10 @@ class Refused(ValueError):
     """A request, or a choice of knobs, that cannot be served. The message names the cause."""
 
 
+class Mistake(Refused):
+    """A fault in a user's op itself, and not in the request. The message names its file and line."""
+
+
 def explain(error: ValidationError, within: str = "") -> Refused:
     return describe(error.errors(include_url=False), within)
 

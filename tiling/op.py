@@ -1,14 +1,15 @@
 """What an op and its kernels provide."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.launches import Tiling
-from tilewright.tiling.socs import Family, Platform
+from tilewright.tiling.launches import Argument, Tiling, Variant
+from tilewright.tiling.socs import Arch, Family, Platform, Soc
 from tilewright.tiling.structs import Struct
+from tilewright.tiling.tensors import Tensor
 from tilewright.tiling.values import Value
 
 
@@ -32,13 +33,13 @@ class Knobs(Value):
 
 
 class Plan(NamedTuple):
-    """A tiling, and what explains it."""
+    """A tiling, and what explains it. A kernel need not know the last four."""
 
     tiling: Tiling
-    knobs: Knobs  # with nothing left to the default rule, so they give this tiling again
-    struct: Struct
-    core_tasks: tuple[int, ...]
-    ub: dict[str, int]  # bytes by buffer name
+    knobs: Knobs  # they give this tiling again
+    struct: Struct | None = None
+    core_tasks: tuple[int, ...] = ()
+    ub: Mapping[str, int] = {}  # bytes by buffer name
     repaired: bool = False
 
 
@@ -46,9 +47,41 @@ class Entry(NamedTuple):
     """How to call a kernel."""
 
     name: str
-    arguments: tuple[str, ...]  # tensors by name, then "workspace" and "tiling"
+    arguments: tuple[str, ...]  # tensors by name, "workspace" and "tiling"; empty if each tiling has its own
     pointer_alignment: int
-    version: str  # changes whenever the same bytes would mean something else
+    version: str  # changes whenever a stored result could mean something else
+    source_version: str | None = None  # of the kernel's source alone, where `version` covers more
+    in_place: str | None = None  # an input whose memory the output may share
+    views: tuple[str, ...] = ()  # the tiling adds their offsets, so a launch takes their storages' addresses
+
+
+class Installed(NamedTuple):
+    """Code that comes compiled, in CANN's operator package."""
+
+    op_type: str
+
+
+class Compiled(NamedTuple):
+    """Code that is built from source."""
+
+    variant: Callable[[Tiling, Arch], Variant]
+    standalone: str | None = None  # the source, if it is one text for every tiling and may be handed out
+
+
+class WholeReference(NamedTuple):
+    """From a request and its input arrays to its output arrays, all by name."""
+
+    compute: Callable[[Any, Mapping[str, Any]], Mapping[str, Any]]
+
+
+class SampledReference(NamedTuple):
+    """The one output at any of its offsets, so that a tensor of any size can be sampled.
+
+    `compute(request, read, offsets)` tells which of them the op writes, and with what bits.
+    `read(name, offsets)` takes any offsets, even out of range. Its input is random bits.
+    """
+
+    compute: Callable[..., tuple[Any, Any]]
 
 
 class Patch(NamedTuple):
@@ -68,28 +101,39 @@ RequestT = TypeVar("RequestT", bound=Request)
 KnobsT = TypeVar("KnobsT", bound=Knobs)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Kernel(Generic[RequestT, KnobsT]):
-    name: str  # "cann" or "tilewright"
+    name: str  # "cann" for the vendor's, "tilewright" for ours, and "custom" for a user's
     families: tuple[Family, ...]
     entry: Entry
-    structs: tuple[Struct, ...]
+    code: Installed | Compiled
     knobs: type[KnobsT]
     # The only home of legality: raises `Refused`. Empty knobs give the default.
     plan: Callable[[RequestT, Platform, KnobsT], Plan]
     # A bounded number of knobs worth trying. Those that `plan` refuses, and repeats, are dropped later.
     proposals: Callable[[RequestT, Platform], Iterable[KnobsT]]
-    ub_capacity: Callable[[Platform], int]
+    # The values of each knob, where any combination of them may be tried, and not only the proposals.
+    space: Callable[[RequestT, Platform], Mapping[str, Sequence[Any]]] | None = None
+    ub_capacity: Callable[[Platform], int] = lambda platform: platform.ub_bytes
+    structs: tuple[Struct, ...] = ()
     patches: Callable[[RequestT, Plan], Iterable[Patch]] = lambda request, plan: ()
+    # The core program of a tiling, or `Refused` if the kernel cannot run it. It needs a `SampledReference`.
+    program: Callable[[Tiling, Soc], Any] | None = None
+
+    def arguments(self, tiling: Tiling) -> tuple[Argument, ...]:
+        return self.entry.arguments if tiling.arguments is None else tiling.arguments
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Op:
     name: str
     summary: str
     request: type[Request]
+    tensors: Callable[[Any], Mapping[str, Tensor]]  # of a request, by the names that arguments give them
+    reference: WholeReference | SampledReference | None  # None takes the default tiling's output for right
     kernels: tuple[Kernel[Any, Any], ...]  # a request that names none means the first
-    example: Mapping[str, Any]  # a body for `POST /tiling/{name}`
+    example: Mapping[str, Any]  # a body for `POST /tiling/{name}`; for a user's op, a guess
+    origin: str = "tilewright"  # where it is defined, for messages
 
     def find_kernel(self, name: str | None, platform: Platform) -> Kernel[Any, Any]:
         """Bytes made for one kernel are garbage to another, so this never picks a substitute."""

@@ -31,7 +31,12 @@ class Candidate(NamedTuple):
     def features(self) -> tuple[Hashable, ...]:
         """Each knob, and what any knobs come down to: cores, tile size and the busiest core's tasks."""
         plan = self.plan
-        return (*vars(plan.knobs).values(), plan.tiling.block_dim, self.tile_bytes, max(plan.core_tasks))
+        return (
+            *vars(plan.knobs).values(),
+            plan.tiling.block_dim,
+            self.tile_bytes,
+            max(plan.core_tasks, default=0),
+        )
 
 
 def prior_of(model: Model) -> Prior:

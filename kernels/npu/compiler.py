@@ -1,87 +1,81 @@
-"""Compile our kernels with the host's toolchain, once for each source, set of flags and CANN version."""
+"""Compile kernels with the host's CANN."""
 
-import hashlib
-import os
 import shlex
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
-from platformdirs import user_cache_path
-
+from tilewright.kernels.builder import BuildError, build, run_tool
 from tilewright.kernels.npu.acl import RT_BINARY_MAGIC_ELF_VECTOR_CORE
 from tilewright.kernels.npu.toolkit import Toolkit
-from tilewright.kernels.sources import Command, Source, source_of
-from tilewright.tiling.errors import Refused
+from tilewright.tiling.launches import Tiling, Variant
+from tilewright.tiling.op import Compiled, Kernel
 from tilewright.tiling.registry import all_ops
-from tilewright.tiling.socs import Soc
+from tilewright.tiling.socs import Arch, Soc
 
-_TIMEOUT_S = 600
-_MOST_MESSAGE_CHARACTERS = 4000
+Command = tuple[str, ...]
 
 
-def compile_source(toolkit: Toolkit, source: Source) -> bytes:
-    """The device's ELF file."""
-    inputs = repr((source.text, source.commands, toolkit.version)).encode()
-    cached = user_cache_path("tilewright") / f"{source.entry}-{hashlib.sha256(inputs).hexdigest()[:32]}.o"
-    if not cached.exists():
-        cached.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cached.parent) as folder:
-            Path(folder, f"{source.entry}.asc").write_text(source.text, "utf-8")
-            for command in source.commands:
-                _run(command, folder, toolkit)
-            built = Path(folder, f"{source.entry}.o")
-            # objcopy succeeds, with an empty file, when the section is not there.
-            if not built.read_bytes().startswith(b"\x7fELF"):
-                raise Refused(f"`{shlex.join(source.commands[-1])}` left no device binary")
-            built.replace(cached)  # at once, as other workers may be building the same
-    return cached.read_bytes()
+class DeviceCompiler(NamedTuple):
+    """Its binary is the device's ELF file."""
+
+    toolkit: Toolkit
+
+    @property
+    def identity(self) -> str:
+        return ascii((self.toolkit.version, compile_commands("", 2201)))
+
+    def compile(self, variant: Variant, folder: Path) -> Path:
+        for command in compile_commands(variant.entry, variant.arch):
+            try:
+                run_tool(command, folder, {"PATH": self.toolkit.tool_path})
+            except FileNotFoundError:
+                raise BuildError(
+                    f"{command[0]} is neither in {self.toolkit.home} nor on PATH: "
+                    "install the whole CANN toolkit"
+                ) from None
+        built = folder / f"{variant.entry}.o"
+        # objcopy succeeds, with an empty file, when the section is not there.
+        if not built.read_bytes().startswith(b"\x7fELF"):
+            raise BuildError(f"`{shlex.join(command)}` left no device binary")
+        return built
+
+
+def compile_commands(entry: str, arch: Arch) -> tuple[Command, ...]:
+    """In a folder that holds `<entry>.asc`, these leave the device's binary in `<entry>.o`."""
+    host_object, flags = f"{entry}.host.o", (f"--npu-arch=dav-{arch}", "-O2", "-DASCENDC_DUMP=0")
+    return (
+        ("bisheng", "-c", f"{entry}.asc", "-o", host_object, *flags),
+        ("llvm-objcopy", "-O", "binary", "--only-section=.aicore_binary", host_object, f"{entry}.o"),
+    )
 
 
 def build_all(soc: Soc, toolkit: Toolkit, folder: Path) -> Iterator[Path]:
     """Write each kernel's binary, and a C++ header with all else that a launch needs."""
     toolkit.require_support(soc)
-    ops = (op for op in all_ops() for k in op.kernels if k.name == "tilewright" and soc.family in k.families)
-    for source in dict.fromkeys(source_of(op, soc) for op in ops):  # one kernel may serve several ops
-        files = {".o": compile_source(toolkit, source), ".h": _header(source, toolkit).encode()}
-        folder.mkdir(parents=True, exist_ok=True)
-        for suffix, content in files.items():
-            (path := folder / f"{source.entry}{suffix}").write_bytes(content)
-            yield path
+    # One kernel may serve several ops.
+    kernels = {it.entry.name: it for op in all_ops() for it in op.kernels if soc.family in it.families}
+    for entry, kernel in kernels.items():
+        if isinstance(kernel.code, Compiled) and kernel.code.standalone:
+            binary = build(DeviceCompiler(toolkit), kernel.code.variant(Tiling(0, 1, b""), soc.arch))
+            files = {".o": binary.read_bytes(), ".h": _header(kernel, soc.arch, toolkit).encode()}
+            folder.mkdir(parents=True, exist_ok=True)
+            for suffix, content in files.items():
+                (path := folder / f"{entry}{suffix}").write_bytes(content)
+                yield path
 
 
-def _header(source: Source, toolkit: Toolkit) -> str:
+def _header(kernel: Kernel[Any, Any], arch: Arch, toolkit: Toolkit) -> str:
+    entry = kernel.entry
     return f"""\
-// For {source.entry}.o, built for dav-{source.arch} by CANN {toolkit.version}.
+// For {entry.name}.o, built for dav-{arch} by CANN {toolkit.version}.
 #pragma once
 #include <cstdint>
 
-namespace {source.entry} {{
-constexpr char ENTRY[] = "{source.entry}";  // for aclrtBinaryGetFunction
-constexpr char VERSION[] = "{source.version}";  // launch only tilings with this kernel_version
+namespace {entry.name} {{
+constexpr char ENTRY[] = "{entry.name}";  // for aclrtBinaryGetFunction
+constexpr char VERSION[] = "{entry.version}";  // launch only tilings with this kernel_version
 constexpr uint32_t MAGIC = {RT_BINARY_MAGIC_ELF_VECTOR_CORE:#x};  // for aclrtBinaryLoadFromData
 
-{source.struct}}}
+{"".join(struct.c_declaration() for struct in kernel.structs)}}}
 """
-
-
-def _run(command: Command, folder: str, toolkit: Toolkit) -> None:
-    try:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=os.environ | {"PATH": toolkit.tool_path},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-            timeout=_TIMEOUT_S,
-        )
-    except FileNotFoundError:
-        raise Refused(
-            f"{command[0]} is neither in {toolkit.home} nor on PATH: install the whole CANN toolkit"
-        ) from None
-    except subprocess.TimeoutExpired:
-        raise Refused(f"`{shlex.join(command)}` did not end within {_TIMEOUT_S} s") from None
-    if done.returncode:
-        raise Refused(f"`{shlex.join(command)}` failed:\n{done.stdout[:_MOST_MESSAGE_CHARACTERS].strip()}")

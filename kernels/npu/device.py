@@ -161,7 +161,7 @@ class Npu:
                     f'{field} is {wanted}, but npu:{self._index} has only {has}: ask for "{field}": {has}'
                 )
         default, dtype = workload.plan().tiling, getattr(workload.request, "dtype", None)
-        binary = find_binary(self._toolkit, soc, workload.op.name, workload.kernel.name, default.key, dtype)
+        binary = find_binary(self._toolkit, soc, workload.kernel, default, dtype)
         binary.require_fit(default)
         if binary.doubt:
             _log.warning(binary.doubt)

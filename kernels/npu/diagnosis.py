@@ -84,7 +84,7 @@ def _binaries(toolkit: Toolkit, soc: Soc) -> Iterator[Finding]:
                     {**op.example, "op": op.name, "soc": soc.name, "kernel": kernel.name}
                 )
                 tiling = example.plan().tiling
-                binary = find_binary(toolkit, soc, op.name, kernel.name, tiling.key)
+                binary = find_binary(toolkit, soc, kernel, tiling)
                 binary.require_fit(tiling)
             except Refused as refusal:
                 yield Finding("PROBLEM", subject, str(refusal))

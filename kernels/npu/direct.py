@@ -12,13 +12,12 @@ from tilewright.kernels.npu.calls import Binary, Loader
 from tilewright.kernels.npu.errors import AclError
 from tilewright.kernels.npu.toolkit import Toolkit, find_toolkit
 from tilewright.kernels.program import reach
-from tilewright.kernels.semantics import Semantics, semantics_of
-from tilewright.tiling.answers import Answer
-from tilewright.tiling.builtin.view_copy.request import ViewCopy
+from tilewright.tiling.answers import Answer, tiling_in
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Entry, Kernel
 from tilewright.tiling.registry import find_op
-from tilewright.tiling.socs import Soc, find_soc
+from tilewright.tiling.socs import Soc, find_platform, find_soc
 
 _TOKEN_WORKSPACE_BYTES = 32  # the vendor's view_copy asks for this much, and never touches it
 _WORKSPACE_ALIGNMENT = 32
@@ -68,17 +67,11 @@ def launch(answer: Answer, /, *, stream: Any = None, **buffers: Any) -> None:
     addresses and an `aclrtStream`. For view_copy an address is the storage's: the tiling adds the offset.
     """
     runtime, soc = _runtime(), find_soc(answer["soc"])
-    tiling = Tiling(
-        answer["tiling_key"],
-        answer["block_dim"],
-        bytes.fromhex(answer["tiling_hex"]),
-        answer["workspace_bytes"],
-        answer["local_memory_bytes"],
-    )
-    op = find_op(answer["op"])
-    binary = find_binary(runtime.toolkit, soc, op.name, answer["kernel"], tiling.key)
+    op, tiling = find_op(answer["op"]), tiling_in(answer)
+    kernel = op.find_kernel(answer["kernel"], find_platform(soc.name))
+    binary = find_binary(runtime.toolkit, soc, kernel, tiling)
     _require_same_kernel(answer, binary)
-    spans = _spans(op.name, answer["kernel"], soc, tiling)
+    spans, output = _spans(kernel, soc, tiling)
     if unknown := buffers.keys() - {*binary.entry.arguments[:-1], "workspace"}:
         raise Refused(f"{op.name} has no buffer {min(unknown)!r}: it takes {', '.join(spans)}")
     buffers = {name: buffers[name] for name in spans if buffers.get(name) is not None}
@@ -91,17 +84,15 @@ def launch(answer: Answer, /, *, stream: Any = None, **buffers: Any) -> None:
         raise Refused("stream is required with addresses: a handle, or 0 for the runtime's default stream")
     if missing := [name for name in spans if name not in buffers]:
         raise Refused(f"{missing[0]} is required: the kernel reaches {spans[missing[0]].stop} bytes of it")
-    views = {"src", "dst"} if issubclass(op.request, ViewCopy) else set()
     addresses = {
-        name: _address(name, buffer, spans[name], name in views) if with_tensors else buffer
+        name: _address(name, buffer, spans[name], name in kernel.entry.views) if with_tensors else buffer
         for name, buffer in buffers.items()
     }
-    semantics = semantics_of(op.name)
-    _require_safe(addresses, spans, semantics, binary.entry.pointer_alignment)
+    _require_safe(addresses, spans, output, kernel.entry)
     # Reading `npu_stream` waits until torch_npu has handed the runtime all that it had queued, so this launch
     # comes after those operators. It is made on this thread, so it also comes before any later one.
     handle = getattr(stream, "npu_stream", stream)
-    unread = dict.fromkeys(binary.entry.arguments, addresses[semantics.output])
+    unread = dict.fromkeys(binary.entry.arguments, addresses[output])
     runtime.launch(soc, binary, tiling, unread | addresses, handle)
 
 
@@ -116,12 +107,16 @@ def _require_same_kernel(answer: Answer, binary: Binary) -> None:
 
 
 @lru_cache(maxsize=4096)
-def _spans(op_name: str, kernel_name: str, soc: Soc, tiling: Tiling) -> dict[str, range]:
-    """The bytes that the kernel reaches in each buffer that it needs."""
-    spans = reach(semantics_of(op_name).programs[kernel_name](tiling, soc))
+def _spans(kernel: Kernel[Any, Any], soc: Soc, tiling: Tiling) -> tuple[dict[str, range], str]:
+    """The bytes that the kernel reaches in each buffer that it needs, and the name of its output."""
+    if kernel.program is None:
+        raise Refused("only the built-in kernels can be launched")
+    program = kernel.program(tiling, soc)
+    spans = reach(program)
+    [output] = reach(program, stores_only=True).keys() - {"workspace"}
     if tiling.workspace_bytes > _TOKEN_WORKSPACE_BYTES:
         spans["workspace"] = range(tiling.workspace_bytes)
-    return spans
+    return spans, output
 
 
 def _ready_tensors(tensors: dict[str, Any], spans: Mapping[str, range], stream: Any, device: int) -> Any:
@@ -158,16 +153,16 @@ def _address(name: str, tensor: Any, span: range, is_view: bool) -> int:
 
 
 def _require_safe(
-    addresses: Mapping[str, int], spans: Mapping[str, range], semantics: Semantics[Any], alignment: int
+    addresses: Mapping[str, int], spans: Mapping[str, range], output: str, entry: Entry
 ) -> None:
     for name, address in addresses.items():
-        unit = _WORKSPACE_ALIGNMENT if name == "workspace" else alignment
+        unit = _WORKSPACE_ALIGNMENT if name == "workspace" else entry.pointer_alignment
         if not 0 < address < 1 << 64 or address % unit:
             raise Refused(f"{name} is at {address:#x}: it must be a device address and a multiple of {unit}")
     ends = {name: (at + spans[name].start, at + spans[name].stop) for name, at in addresses.items()}
-    if semantics.in_place and ends[semantics.in_place] == ends[semantics.output]:
-        del ends[semantics.in_place]
-    for written in {semantics.output, "workspace"} & ends.keys():
+    if entry.in_place and ends[entry.in_place] == ends[output]:
+        del ends[entry.in_place]
+    for written in {output, "workspace"} & ends.keys():
         for name, (start, stop) in ends.items():
             if name != written and start < ends[written][1] and ends[written][0] < stop:
                 raise Refused(

@@ -6,12 +6,11 @@ from contextlib import ExitStack
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels.emulator import random_tables, reader
-from tilewright.kernels.machine import unsigned
+from tilewright.kernels.cases import Case
 from tilewright.kernels.npu import acl as abi
 from tilewright.kernels.npu.calls import Binary, Call
 from tilewright.kernels.npu.context import Context
-from tilewright.kernels.semantics import Bits, semantics_of, tensors_of
+from tilewright.kernels.semantics import Bits
 from tilewright.tiling.arithmetic import round_up
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
@@ -22,7 +21,6 @@ MAX_LAUNCHES = 1000  # in a batch; a stream holds about 2048 tasks
 _ALIGNMENT = 512  # as PyTorch allocates, and times depend on it
 _GUARD_BYTES = 8 * _ALIGNMENT
 _GUARD = 0xA5
-_CHUNK = 1 << 20  # elements
 
 
 class Guarded:
@@ -59,9 +57,8 @@ class Guarded:
 class DeviceTensors:
     def __init__(self, context: Context, workload: Workload, binary: Binary, cache: Cache) -> None:
         self._context, self._workload, self._binary = context, workload, binary
-        self._semantics, self._tensors = semantics_of(workload.op.name), tensors_of(workload)
-        self._width = self._tensors[self._semantics.output].width
-        self._read = reader(workload, random_tables(workload, seed=0))
+        self._case = Case(workload)
+        self._tensors = self._case.tensors
         self._memory = ExitStack()
         eviction_bytes = 2 * context.info.l2_bytes if cache == "cold" else 0
         needed = sum(tensor.nbytes for tensor in self._tensors.values())
@@ -81,7 +78,6 @@ class DeviceTensors:
             self.eviction = context.allocate(eviction_bytes, self._memory)
             self._sets += self._spare_sets(eviction_bytes, (free - needed) // 2)
         self._fill_inputs()
-        self._inside, self._wanted = self._reference()
 
     def calls(self, tiling: Tiling, workspace: Guarded) -> list[Call]:
         """The launch on each set of buffers. The first is the one that `compare` looks at."""
@@ -89,16 +85,12 @@ class DeviceTensors:
 
     def compare(self, call: Call, workspace: Guarded) -> str | None:
         """Launch once into a poisoned output. Returns what is wrong, if anything."""
-        output = self._buffers[self._semantics.output]
         workspace.poison()
-        output.poison()
-        for part in _chunks(len(self._wanted)):
-            # Every bit that the launch must write starts wrong.
-            wanted = self._wanted[part]
-            output.write(part.start * self._width, np.where(self._inside[part], ~wanted, wanted))
+        for name in self._case.outputs:
+            self._fill(name)
         call()
         self._context.wait()
-        problems = [*self._differences(output)]
+        problems = [text for name in self._case.outputs for text in self._differences(name)]
         problems += [
             breach for buffer in (*self._buffers.values(), workspace) for breach in buffer.breaches()
         ]
@@ -111,7 +103,7 @@ class DeviceTensors:
 
     def _call(self, tiling: Tiling, buffers: Mapping[str, int]) -> Call:
         # An argument that is no tensor is never read, but it gets a valid address all the same.
-        unread = dict.fromkeys(self._binary.entry.arguments, buffers[self._semantics.output])
+        unread = dict.fromkeys(self._binary.entry.arguments, buffers[self._case.outputs[0]])
         return self._context.loader.prepare(self._binary, tiling, {**unread, **buffers}, self._context.stream)
 
     def _spare_sets(self, cover_bytes: int, room_bytes: int) -> list[dict[str, int]]:
@@ -120,7 +112,7 @@ class DeviceTensors:
         for name, tensor in self._tensors.items():
             offsets[name] = set_bytes
             set_bytes += round_up(tensor.nbytes, _ALIGNMENT)
-        written = self._semantics.written_elements(self._workload.request) * self._width
+        written = sum(tensor.written_elements * tensor.width for tensor in self._tensors.values())
         count = min(cover_bytes // written, room_bytes // set_bytes, MAX_LAUNCHES - 1)
         start = Guarded(self._context, "the spare sets", count * set_bytes, self._memory).address
         return [
@@ -128,42 +120,18 @@ class DeviceTensors:
         ]
 
     def _fill_inputs(self) -> None:
-        for name, tensor in self._tensors.items():
-            if name != self._semantics.output:
-                self._buffers[name].poison()
-                for part in _chunks(tensor.elements):
-                    data = self._read(name, np.arange(part.start, part.stop))
-                    self._buffers[name].write(part.start * tensor.width, data)
+        for name in self._tensors.keys() - {*self._case.outputs}:
+            self._fill(name)
 
-    def _reference(self) -> tuple[NDArray[np.bool_], Bits]:
-        """Which elements of the output are written, and all that it must hold afterwards."""
-        output = self._semantics.output
-        elements = self._tensors[output].elements
-        inside, wanted = np.empty(elements, np.bool_), np.empty(elements, unsigned(self._width))
-        for part in _chunks(elements):
-            offsets = np.arange(part.start, part.stop)
-            inside[part], values = self._semantics.reference(self._workload.request, self._read, offsets)
-            wanted[part] = np.where(inside[part], values, self._read(output, offsets))
-        return inside, wanted
+    def _fill(self, name: str) -> None:
+        self._buffers[name].poison()
+        for part in self._case.parts(name):
+            self._buffers[name].write(part.start * self._tensors[name].width, self._case.before(name, part))
 
-    def _differences(self, output: Guarded) -> Iterator[str]:
-        for part in _chunks(len(self._wanted)):
-            inside, wanted = self._inside[part], self._wanted[part]
-            got = output.read(part.start * self._width, wanted.nbytes).view(wanted.dtype)
-            if np.array_equal(got, wanted):
-                continue
-            right = np.where(
-                inside, self._semantics.equal(self._workload.request, got, wanted), got == wanted
-            )
-            if not right.all():
-                first = int(right.argmin())
-                what = "NumPy has" if inside[first] else "it is no part of the result, and was"
-                yield (
-                    f"element {part.start + first} of {self._semantics.output} is {got[first]:#x}, "
-                    f"but {what} {wanted[first]:#x}"
-                )
+    def _differences(self, name: str) -> Iterator[str]:
+        width = self._tensors[name].width
+        for part in self._case.parts(name):
+            got = self._buffers[name].read(part.start * width, (part.stop - part.start) * width)
+            if difference := self._case.difference(name, got, part):
+                yield difference.text
                 return
-
-
-def _chunks(elements: int) -> Iterator[slice]:
-    return (slice(start, min(start + _CHUNK, elements)) for start in range(0, elements, _CHUNK))

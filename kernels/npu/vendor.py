@@ -31,10 +31,9 @@ Description = dict[str, Any]  # the JSON file beside a binary
 
 
 def vendor_binary(
-    toolkit: Toolkit, soc: Soc, kernel: Kernel[Any, Any], key: int, dtype: str | None
+    toolkit: Toolkit, soc: Soc, kernel: Kernel[Any, Any], op_type: str, key: int, dtype: str | None
 ) -> Binary:
     """The binary that has this key. The key alone picks the code that runs, so `dtype` may be unknown."""
-    op_type = kernel.entry.name.title().replace("_", "")
     try:
         for path in _descriptions(toolkit, soc, op_type):
             description = json.loads(path.read_bytes())

@@ -7,17 +7,17 @@ from fastapi import Path, Query, Request
 from pydantic import BaseModel, Field, ValidationError
 
 from tilewright.kernels.emulator import emulate
+from tilewright.kernels.npu.compiler import compile_commands
 from tilewright.kernels.semantics import program_of
-from tilewright.kernels.sources import source_of
 from tilewright.service.errors import documented
 from tilewright.service.json_text import with_op
 from tilewright.service.routes.base import TheTiler, make_router, read_json
 from tilewright.service.routes.schemas import EXAMPLE_SOC, body_of
 from tilewright.service.tiler import Tiler
-from tilewright.tiling.errors import explain
+from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Op
-from tilewright.tiling.registry import OP_NAMES, all_ops, find_op
+from tilewright.tiling.op import Compiled, Op
+from tilewright.tiling.registry import all_ops, find_op
 from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import MIN_SIMT_CACHE_BYTES, find_soc
 from tilewright.tiling.values import MAX_INTEGER
@@ -107,17 +107,20 @@ async def check_by_name(tiler: TheTiler, request: Request, op: str) -> Verdict:
 
 @router.get("/kernels/{op}", responses=documented(404))
 def kernel_source(
-    op: Annotated[str, Path(examples=OP_NAMES)], soc: Annotated[str, Query(examples=[EXAMPLE_SOC])]
+    op: Annotated[str, Path(examples=["clamp"])], soc: Annotated[str, Query(examples=[EXAMPLE_SOC])]
 ) -> KernelSource:
     """Our Ascend C kernel for this op, complete in one file."""
     found_op, found_soc = find_op(op), find_soc(soc)
-    source = source_of(found_op, found_soc)
-    return KernelSource(
-        op=found_op.name,
-        soc=found_soc.name,
-        entry=source.entry,
-        version=source.version,
-        source=source.text,
-        struct=source.struct,
-        compile_command=" && ".join(map(shlex.join, source.commands)),
-    )
+    for kernel in found_op.kernels:
+        if isinstance(kernel.code, Compiled) and kernel.code.standalone:
+            commands = compile_commands(kernel.entry.name, found_soc.arch)
+            return KernelSource(
+                op=found_op.name,
+                soc=found_soc.name,
+                entry=kernel.entry.name,
+                version=kernel.entry.version,
+                source=kernel.code.standalone,
+                struct="\n".join(struct.c_declaration() for struct in kernel.structs),
+                compile_command=" && ".join(map(shlex.join, commands)),
+            )
+    raise Refused(f"{found_op.name} has no tilewright kernel, and no other source is handed out")

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from itertools import count
 from typing import Annotated
 
 import anyio
 from fastapi import Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.sse import EventSourceResponse
+from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from tilewright.db.database import Unavailable
@@ -16,10 +17,13 @@ from tilewright.db.sweeps import Status, Sweep, SweepPage, SweepRequest, get_swe
 from tilewright.service.errors import NotFound, documented
 from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC, Workloads, example_workloads, with_example
+from tilewright.service.tiler import Tiler
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tuning import jobs
 
 _EVENT_SECONDS = 0.25
+_POLLS_A_PING = 60
+_EVENT_STREAM = "text/event-stream"
 
 router = make_router("sweeps", 413, 503)
 
@@ -79,9 +83,23 @@ def cancel_sweep(db: TheDatabase, sweep: TheSweep) -> Sweep:
     return jobs.cancel(db, sweep.id) or sweep
 
 
-@router.get("/sweeps/{sweep_id}/events", response_class=EventSourceResponse, responses=documented(404))
-async def sweep_events(request: Request, tiler: TheTiler, sweep: TheSweep) -> AsyncIterator[Sweep]:
+@router.get(
+    "/sweeps/{sweep_id}/events",
+    response_class=StreamingResponse,
+    responses={200: {"content": {_EVENT_STREAM: {}}}, **documented(404)},
+)
+async def sweep_events(request: Request, tiler: TheTiler, sweep: TheSweep) -> StreamingResponse:
     """The sweep as it is now, then at each change until it ends."""
+    events = (
+        f"data: {it.model_dump_json()}\n\n" if it else ":\n\n" async for it in _changes(request, tiler, sweep)
+    )
+    unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, media_type=_EVENT_STREAM, headers=unbuffered)
+
+
+async def _changes(request: Request, tiler: Tiler, sweep: Sweep) -> AsyncIterator[Sweep | None]:
+    """None now and then, or a proxy would take a quiet stream for a dead one."""
+    polls = count(1)
     yield sweep
     while not sweep.finished and not request.app.state.stopping.is_set():
         await anyio.sleep(_EVENT_SECONDS)
@@ -90,3 +108,5 @@ async def sweep_events(request: Request, tiler: TheTiler, sweep: TheSweep) -> As
             sweep = await _find_sweep(tiler, sweep.id)
         if sweep != last:
             yield sweep
+        elif next(polls) % _POLLS_A_PING == 0:
+            yield None

@@ -6,11 +6,10 @@ import pytest
 
 from support.exports import made_up_result
 from support.header import call_for, elsewhere, printed_for, run_calls
-from support.vectors import ROOT
+from support.vectors import OP_NAMES, ROOT
 from tilewright.client import Offline, Refused
 from tilewright.formats.export import export
 from tilewright.kernels.check import require_safe
-from tilewright.tiling.registry import OP_NAMES
 from tilewright.tiling.workloads import parse_workload
 
 SOC = "Ascend950PR_9599"

@@ -13,7 +13,7 @@ from support.vectors import ROOT, vectors, workload_of
 from tilewright.kernels.check import check
 from tilewright.kernels.emulator import emulate
 from tilewright.kernels.program import Nest, Phase, tasks_by_core
-from tilewright.kernels.semantics import program_of, semantics_of
+from tilewright.kernels.semantics import program_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.workloads import parse_workload
@@ -43,9 +43,7 @@ def edited(plan, **changes):
 
 @contextmanager
 def kernel_that_runs(workload, program):
-    with patch.dict(
-        semantics_of(workload.op.name).programs, {workload.kernel.name: lambda tiling, soc: program}
-    ):
+    with patch.dict(vars(workload.kernel), program=lambda tiling, soc: program):
         yield
 
 

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from support.browser import button, card, traces, visit
 from support.server import Server, run_cli
 from support.stored import SOC, strided_copy, swept
+from support.vectors import OP_NAMES
 from tilewright.db import tables
 from tilewright.db.database import Database
 from tilewright.db.transfer import import_results, servable_results
-from tilewright.tiling.registry import OP_NAMES
 
 expect = pytest.importorskip("playwright.sync_api").expect
 

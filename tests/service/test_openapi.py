@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 
 from support.server import Server
-from tilewright.tiling.registry import OP_NAMES
+from support.vectors import OP_NAMES
 
 
 @pytest.fixture(scope="module")

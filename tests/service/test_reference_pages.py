@@ -5,14 +5,13 @@ import re
 import pytest
 from typer.core import TyperOption
 
-from support.vectors import ROOT
+from support.vectors import OP_NAMES, ROOT
 from tilewright.db import demand, results, sweeps
 from tilewright.formats import files
 from tilewright.service import cli, json_text
 from tilewright.service.middleware import body, cache
-from tilewright.tiling import op, workloads
+from tilewright.tiling import values, workloads
 from tilewright.tiling.answers import Answer
-from tilewright.tiling.registry import OP_NAMES
 from tilewright.tiling.winners import Preference
 
 API, CLI, LIMITS = ((ROOT / "docs" / f"{name}.md").read_text("utf-8") for name in ("api", "cli", "limits"))
@@ -79,7 +78,7 @@ def test_the_table_of_limits_holds_the_values_in_force():
             files.MAX_NESTING,
             files.MAX_TEXT,
         ),
-        *(op.MAX_RANK, op.MAX_INTEGER, op.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),
+        *(values.MAX_RANK, values.MAX_INTEGER, values.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),
         *(sweeps.MAX_WORKLOADS, sweeps.MAX_TRIALS, sweeps.MAX_SECONDS, sweeps.MAX_QUEUED),
         *(results.MAX_PAGE, demand.MAX_WANTED, cache.CACHED_ANSWERS),
     ]

@@ -5,8 +5,8 @@ from hypothesis import assume
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import as_strided
 
-from tilewright.kernels.emulator import execute
-from tilewright.kernels.semantics import program_of, semantics_of, tensors_of
+from support.programs import execute
+from tilewright.kernels.semantics import output_of, program_of, tensors_of
 from tilewright.tiling.arithmetic import dense_strides
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.workloads import parse_workload
@@ -80,7 +80,7 @@ def circular_pads(draw, dtypes=("int8", "float16", "bfloat16", "float32", "int32
 
 def run_on_random_data(workload, tiling):
     """Each tensor before the launch, and the output after it, as unsigned elements."""
-    random, output = np.random.default_rng(0), semantics_of(workload.op.name).output
+    random, output = np.random.default_rng(0), output_of(tensors_of(workload))
     tensors = tensors_of(workload)
     before = {name: random.integers(0, 256, tensor.nbytes, np.uint8) for name, tensor in tensors.items()}
     after = {**before, output: before[output].copy()}

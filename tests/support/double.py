@@ -14,12 +14,11 @@ import pytest
 from filelock import FileLock
 
 from support.vectors import ROOT
-from tilewright.kernels.emulator import random_tables, reader
-from tilewright.kernels.machine import unsigned
+from tilewright.kernels.arrays import same, unsigned
 from tilewright.kernels.program import Transfer
 from tilewright.kernels.schedule import schedule
-from tilewright.kernels.semantics import program_of, semantics_of, tensors_of
-from tilewright.kernels.sources import source_of
+from tilewright.kernels.semantics import output_of, program_of, tensors_of
+from tilewright.kernels.tables import random_tables, reader
 
 DOUBLE = Path(__file__).parent / "ascendc"
 # Named by content, so all test processes share one build.
@@ -87,10 +86,14 @@ def launch(path, block_dim, arguments):
 
 def run_source(workload, tiling, buffers, edit=lambda text: text):
     """Change the output in `buffers` in place, and return the transfers. `edit` may mutate the source."""
-    source = source_of(workload.op, workload.platform.soc)
+    kernel = workload.kernel
     given = {**buffers, "tiling": np.frombuffer(tiling.data, np.uint8)}
     arguments = {name: given.get(name, np.empty(0, np.uint8)) for name in workload.kernel.entry.arguments}
-    return launch(library(edit(source.text), source.entry, source.arch), tiling.block_dim, arguments)
+    return launch(
+        library(edit(kernel.code.standalone), kernel.entry.name, workload.platform.soc.arch),
+        tiling.block_dim,
+        arguments,
+    )
 
 
 def listed_transfers(program):
@@ -106,16 +109,18 @@ def listed_transfers(program):
 
 def assert_source_is_right(workload, tiling, seed=0, edit=lambda text: text):
     """On random data it stores the reference's result and no more, by its core program's transfers."""
-    semantics, tensors = semantics_of(workload.op.name), tensors_of(workload)
-    tables, output = random_tables(workload, seed), tensors[semantics.output]
+    tensors = tensors_of(workload)
+    tables, output = random_tables(workload, seed), tensors[output_of(tensors)]
     buffers = {name: np.resize(tables[name], tensor.nbytes) for name, tensor in tensors.items()}
-    result = buffers[semantics.output].view(unsigned(output.width))
+    result = buffers[output_of(tensors)].view(unsigned(output.width))
     before = result.copy()
     issued = run_source(workload, tiling, buffers, edit)
 
-    inside, wanted = semantics.reference(workload.request, reader(workload, tables), np.arange(len(result)))
-    right = np.where(inside, semantics.equal(workload.request, result, wanted), result == before)
-    assert right.all(), f"element {right.argmin()} of {semantics.output} differs from NumPy"
+    inside, wanted = workload.op.reference.compute(
+        workload.request, reader(workload, tables), np.arange(len(result))
+    )
+    right = np.where(inside, same(output, result, wanted), result == before)
+    assert right.all(), f"element {right.argmin()} of {output_of(tensors)} differs from NumPy"
 
     # Loads and stores have a pipe each, so only the order within a pipe counts.
     issued, listed = (

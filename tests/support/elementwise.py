@@ -6,8 +6,10 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 from support.double import assert_source_is_right, run_source
-from tilewright.kernels.emulator import emulate, execute, random_tables
+from support.programs import execute
+from tilewright.kernels.emulator import emulate
 from tilewright.kernels.semantics import program_of, tensors_of
+from tilewright.kernels.tables import random_tables
 from tilewright.tiling.errors import Refused
 
 SOC_OF = {"910B": "Ascend910B2", "910_93": "Ascend910_9372", "950": "Ascend950PR_9599"}

@@ -16,8 +16,8 @@ from tilewright.db.database import Database
 from tilewright.db.served import results_for
 from tilewright.db.transfer import import_results
 from tilewright.formats.records import to_line
-from tilewright.kernels.builtin.view_copy import reference as view_copy
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.registry import find_op
 from tilewright.tuning.transfer import export_file, import_file
 
 FORMULA = '=HYPERLINK("x"),注意\n'
@@ -119,9 +119,9 @@ def test_an_empty_file_is_refused_as_a_failed_export(store):
 
 
 def test_a_tiling_that_fails_the_emulator_is_not_imported(store, monkeypatch):
-    programs = view_copy.SEMANTICS.programs
-    program = programs["cann"]
-    monkeypatch.setitem(programs, "cann", lambda tiling, soc: program(tiling._replace(key=10001), soc))
+    kernel = find_op("view_copy").kernels[0]
+    program = kernel.program
+    monkeypatch.setitem(vars(kernel), "program", lambda tiling, soc: program(tiling._replace(key=10001), soc))
     imported, [refusal] = load(store, LINES[2])
     assert (imported.added, dump(store)) == (0, "")
     assert refusal.startswith("line 1: finalists.0 fails the emulator: ")

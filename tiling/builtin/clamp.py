@@ -14,14 +14,13 @@ from tilewright.tiling.builtin.elementwise import (
     count_elements,
     flat_proposals,
     split_flat,
-    ub_capacity,
 )
 from tilewright.tiling.dtypes import CODE, WIDTH, Dtype, require_dtype
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Entry, Kernel, Op, Patch, Plan, Request
+from tilewright.tiling.op import Plan, Request
 from tilewright.tiling.scalars import Number, extremes, number_or, scalar_bits
-from tilewright.tiling.socs import FAMILIES, Platform
+from tilewright.tiling.socs import Platform
 from tilewright.tiling.structs import Member, Struct
 from tilewright.tiling.values import Integers
 
@@ -122,26 +121,3 @@ def plan(request: Clamp, platform: Platform, knobs: FlatKnobs) -> Plan:
 
 def proposals(request: Clamp, platform: Platform) -> Iterator[FlatKnobs]:
     return flat_proposals(prod(request.shape), WIDTH[request.dtype], platform)
-
-
-KERNEL = Kernel(
-    name="tilewright",
-    families=FAMILIES,
-    entry=Entry(
-        "tilewright_clamp", ("x", "min", "max", "y", "tiling"), pointer_alignment=1, version="d59800df1f5f"
-    ),
-    structs=(STRUCT,),
-    knobs=FlatKnobs,
-    plan=plan,
-    proposals=proposals,
-    ub_capacity=ub_capacity,
-    patches=lambda request, plan: [Patch(name, f"{name}_bits") for name in request.free_values()],
-)
-
-OP = Op(
-    name="clamp",
-    summary="Limit each element to scalar or tensor bounds",
-    request=Clamp,
-    kernels=(KERNEL,),
-    example={"soc": "Ascend910B2", "dtype": "float16", "shape": [8, 512, 1024], "min": 0, "max": 6},
-)

@@ -1,1 +1,1 @@
-"""boxes."""
+"""The copy kernel."""

@@ -1,23 +1,14 @@
-"""textract: tensors, reference and core program. A pair of 4-bit elements counts as one byte."""
-
-from functools import partial
-from math import prod
+"""What textract must compute. A pair of 4-bit elements counts as one byte."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tilewright.kernels.builtin.boxes import program as boxes
-from tilewright.kernels.semantics import Bits, Offsets, Read, Semantics, Tensor
+from tilewright.kernels.semantics import Bits, Offsets, Read
 from tilewright.tiling.builtin.textract.request import STRIP_BYTES, TExtract
 
 
 def _stored(request: TExtract, elements: int) -> int:
     return request.nbytes(elements) // request.width
-
-
-def tensors(request: TExtract) -> dict[str, Tensor]:
-    shapes = {"src": request.src_shape, "dst": request.target_shape}
-    return {name: Tensor(_stored(request, prod(shape)), request.width) for name, shape in shapes.items()}
 
 
 def reference(request: TExtract, read: Read, offsets: Offsets) -> tuple[NDArray[np.bool_], Bits]:
@@ -38,12 +29,3 @@ def reference(request: TExtract, read: Read, offsets: Offsets) -> tuple[NDArray[
     strip, within = np.divmod(left + column, src_strip)
     source = matrix * src_rows * src_columns + (strip * src_rows + top + row) * src_strip + within
     return inside, read("src", source)
-
-
-SEMANTICS = Semantics(
-    tensors=tensors,
-    output="dst",
-    written_elements=lambda request: _stored(request, request.batch * prod(request.size)),
-    reference=reference,
-    programs={"tilewright": partial(boxes.program, source="src", target="dst")},
-)

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from support.standin.host import PAD_DTYPES
+from tilewright.kernels.builder import build
 from tilewright.kernels.npu.binaries import find_binary
-from tilewright.kernels.npu.compiler import compile_source
+from tilewright.kernels.npu.compiler import DeviceCompiler
 from tilewright.kernels.npu.toolkit import find_toolkit
-from tilewright.kernels.sources import source_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.registry import find_op
@@ -22,7 +22,9 @@ def host(standin):
 
 def pad_binary(host, dtype="float16", key=221):
     find_binary.cache_clear()
-    return find_binary(find_toolkit(), host.soc, "circular_pad", "cann", key, dtype)
+    return find_binary(
+        find_toolkit(), host.soc, find_op("circular_pad").kernels[0], Tiling(key, 1, b""), dtype
+    )
 
 
 def test_the_binary_is_the_dtypes_own(host):
@@ -82,7 +84,15 @@ def test_a_missing_package_is_named(host):
 @pytest.fixture
 def source(host, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    return source_of(find_op("clamp"), host.soc)
+    return find_op("clamp").kernels[0].code.variant(Tiling(0, 1, b""), host.soc.arch)
+
+
+def compile_source(toolkit, variant):
+    return build(DeviceCompiler(toolkit), variant).read_bytes()
+
+
+def with_text(variant, text):
+    return variant._replace(files=((variant.files[0][0], text),))
 
 
 def test_a_build_is_cached_by_source_flags_and_cann_version(host, source):
@@ -90,17 +100,17 @@ def test_a_build_is_cached_by_source_flags_and_cann_version(host, source):
     toolkit = find_toolkit()
     builds = [
         (toolkit, source),
-        (toolkit, source._replace(text=source.text + "\n")),
+        (toolkit, with_text(source, source.files[0][1] + "\n")),
         (toolkit, source._replace(arch=3510)),
         (toolkit._replace(version="9.1.0"), source),
     ]
-    assert {compile_source(*build) for build in builds * 2} == {b"\x7fELF"}
+    assert {compile_source(*each) for each in builds * 2} == {b"\x7fELF"}
     assert host.get("compiled") == "\n" * len(builds)
 
 
 def test_a_failed_build_shows_why_and_is_not_cached(host, source, monkeypatch):
     with pytest.raises(Refused, match=r"(?s)`bisheng -c .* failed:.*this line is broken"):
-        compile_source(find_toolkit(), source._replace(text="#error this line is broken\n#include <stop>"))
+        compile_source(find_toolkit(), with_text(source, "#error this line is broken\n#include <stop>"))
     host.write_program("bin/bisheng", 'echo "no device section" > "$4"')
     for _ in range(2):
         with pytest.raises(Refused, match="left no device binary"):

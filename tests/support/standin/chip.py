@@ -14,10 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tilewright.kernels.emulator import execute
+from support.programs import execute
 from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.program import Transfer, leaves, reach
-from tilewright.kernels.semantics import semantics_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.registry import find_op
@@ -92,7 +91,7 @@ class Chip:
         )
         for name, span in spans.items():
             assert span.stop <= len(buffers[name]), f"the address of {name} is out of range"
-        fault, output = self._fault_for(tiling), semantics_of(op.name).output
+        fault, [output] = self._fault_for(tiling), reach(program, stores_only=True).keys() - {"workspace"}
         if fault == "hang":
             (self.settings / "hanging").write_text(str(os.getpid()))
             threading.Event().wait()
@@ -135,11 +134,11 @@ def _spoil(fault, buffers, spans, output):
 @lru_cache(maxsize=64)
 def _decode(op_name, kernel_name, soc, padded):
     """The block pads the tiling, so only the kernel knows its length."""
-    structs = find_op(op_name).find_kernel(kernel_name, find_platform(soc.name)).structs
-    for struct in structs:
+    kernel = find_op(op_name).find_kernel(kernel_name, find_platform(soc.name))
+    for struct in kernel.structs:
         tiling = padded._replace(data=padded.data[: struct.size])
         with suppress(Refused):
-            program = semantics_of(op_name).programs[kernel_name](tiling, soc)
+            program = kernel.program(tiling, soc)
             steps = (
                 step for phase in program.phases for nest in phase.nests for step, _ in leaves(nest.steps)
             )

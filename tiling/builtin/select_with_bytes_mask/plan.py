@@ -12,8 +12,8 @@ from tilewright.tiling.builtin.select_with_bytes_mask.request import DTYPES, MAX
 from tilewright.tiling.dtypes import WIDTH, require_dtype
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Entry, Kernel, Op, Patch, Plan
-from tilewright.tiling.socs import FAMILIES, MAX_BURSTS, Arch, Platform
+from tilewright.tiling.op import Plan
+from tilewright.tiling.socs import MAX_BURSTS, Arch, Platform
 from tilewright.tiling.structs import Member, Struct
 from tilewright.tiling.values import Positive
 
@@ -222,32 +222,3 @@ def proposals(request: MaskedFill, platform: Platform) -> Iterator[SelectKnobs]:
                 yield SelectKnobs(
                     cores=flat.cores, buffers=flat.buffers, row_axis=row_axis, rows=rows, columns=columns
                 )
-
-
-KERNEL = Kernel(
-    name="tilewright",
-    families=FAMILIES,
-    entry=Entry(
-        "tilewright_select", ("x", "mask", "y", "tiling"), pointer_alignment=1, version="6534e71701bf"
-    ),
-    structs=(STRUCT,),
-    knobs=SelectKnobs,
-    plan=plan,
-    proposals=proposals,
-    ub_capacity=elementwise.ub_capacity,
-    patches=lambda request, plan: [Patch("scalar", "scalar_bits")],
-)
-
-OP = Op(
-    name="select_with_bytes_mask",
-    summary="Fill a tensor with a scalar where a mask says so, bit for bit",
-    request=MaskedFill,
-    kernels=(KERNEL,),
-    example={
-        "soc": "Ascend910B2",
-        "dtype": "bfloat16",
-        "shape": [2, 12, 333, 333],
-        "mask_shape": [2, 1, 333, 333],
-        "scalar": "-inf",
-    },
-)

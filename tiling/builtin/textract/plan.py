@@ -1,13 +1,12 @@
-"""Copy a window of a matrix to the top-left corner of another."""
+"""textract on the copy kernel."""
 
 from collections.abc import Iterator
 
 from tilewright.tiling.builtin.boxes.box import Box, box_of
-from tilewright.tiling.builtin.boxes.kernel import copy_kernel
 from tilewright.tiling.builtin.textract.request import STRIP_BYTES, TExtract
 from tilewright.tiling.builtin.view_copy.request import Axis, Copy
 from tilewright.tiling.dtypes import BITS
-from tilewright.tiling.op import Op, Patch
+from tilewright.tiling.op import Patch
 
 
 def boxes(request: TExtract) -> list[Box]:
@@ -60,20 +59,3 @@ def patches(request: TExtract) -> Iterator[Patch]:
     for entry in range(len(boxes(request))):
         yield Patch("row", "srcOffset", entry, multiplier=row_bytes)
         yield Patch("column", "srcOffset", entry, divisor=step, multiplier=step_bytes)
-
-
-OP = Op(
-    name="textract",
-    summary="Copy a window of an ND or NZ matrix to the top-left corner of another",
-    request=TExtract,
-    kernels=(copy_kernel("src", "dst", boxes, patches),),
-    example={
-        "soc": "Ascend910B2",
-        "dtype": "float16",
-        "layout": "NZ",
-        "src_shape": [4096, 4096],
-        "dst_shape": [1024, 2048],
-        "offset": [512, 1024],
-        "size": [1024, 2048],
-    },
-)

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from tilewright.kernels.builtin.assembly import deferred, own_kernel
 from tilewright.tiling.builtin.boxes.box import Box
 from tilewright.tiling.builtin.boxes.knobs import BoxKnobs, proposals
 from tilewright.tiling.builtin.boxes.plan import plan
 from tilewright.tiling.builtin.boxes.struct import STRUCT
-from tilewright.tiling.builtin.elementwise import ub_capacity
-from tilewright.tiling.op import Entry, Kernel, Patch, RequestT
-from tilewright.tiling.socs import FAMILIES
-
-VERSION = "0aae79a4b243"
+from tilewright.tiling.op import Kernel, Patch, RequestT
 
 
 def copy_kernel(
@@ -18,16 +15,17 @@ def copy_kernel(
     target: str,
     boxes: Callable[[RequestT], Sequence[Box]],
     patches: Callable[[RequestT], Iterable[Patch]] = lambda request: (),
+    views: tuple[str, ...] = (),
 ) -> Kernel[RequestT, BoxKnobs]:
     """`source` and `target` name the op's two tensors."""
-    return Kernel(
-        name="tilewright",
-        families=FAMILIES,
-        entry=Entry("tilewright_copy", (source, target, "tiling"), pointer_alignment=1, version=VERSION),
-        structs=(STRUCT,),
+    return own_kernel(
+        "boxes/tilewright_copy.asc",
+        STRUCT,
+        (source, target),
+        views=views,
         knobs=BoxKnobs,
         plan=lambda request, platform, knobs: plan(boxes(request), platform, knobs),
         proposals=lambda request, platform: proposals(boxes(request), platform),
-        ub_capacity=ub_capacity,
         patches=lambda request, _: patches(request),
+        program=deferred("boxes.program:program", source=source, target=target),
     )

@@ -1,0 +1,54 @@
+"""What it takes to put a built-in op together."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from tilewright.tiling.builtin.elementwise import ub_capacity
+from tilewright.tiling.launches import Variant
+from tilewright.tiling.op import Compiled, Entry, Kernel
+from tilewright.tiling.socs import FAMILIES
+from tilewright.tiling.structs import Struct
+
+_FOLDER = Path(__file__).parent
+
+
+def deferred(name: str, **keywords: Any) -> Callable[..., Any]:
+    """The function `module:name` of this package, imported at its first call: a default needs no NumPy."""
+    resolve = cache(lambda: resolve_name(f"{__package__}.{name}"))
+    return lambda *arguments: resolve()(*arguments, **keywords)
+
+
+def own_kernel(
+    source: str,
+    struct: Struct,
+    tensors: tuple[str, ...],
+    in_place: str | None = None,
+    views: tuple[str, ...] = (),
+    **parts: Any,
+) -> Kernel[Any, Any]:
+    """`source` is a file that is named after its entry. One compilation serves every tiling and dtype."""
+    entry, text = Path(source).stem, _standalone(_FOLDER / source, struct)
+    version = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+    return Kernel(
+        name="tilewright",
+        families=FAMILIES,
+        entry=Entry(
+            entry, (*tensors, "tiling"), pointer_alignment=1, version=version, in_place=in_place, views=views
+        ),
+        code=Compiled(lambda tiling, arch: Variant(((f"{entry}.asc", text),), entry, arch), text),
+        ub_capacity=ub_capacity,
+        structs=(struct,),
+        **parts,
+    )
+
+
+@cache
+def _standalone(source: Path, struct: Struct) -> str:
+    """It needs no header but the toolkit's."""
+    parts = filter(Path.exists, (_FOLDER / "common.h", source.with_suffix(".h"), source))
+    code = [part.read_text("utf-8") for part in parts]
+    return "\n".join(['#include "kernel_operator.h"\n', struct.c_declaration(), *code])

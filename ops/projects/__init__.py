@@ -1,0 +1,1 @@
+"""The loader of CANN operator projects."""
