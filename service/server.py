@@ -20,6 +20,7 @@ from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from tilewright.db.database import Database
+from tilewright.ops import load
 from tilewright.service import logs
 from tilewright.service.settings import Settings
 from tilewright.tiling.errors import Refused
@@ -68,9 +69,9 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _start_app(settings: Settings) -> ASGIApp:
+    _become_child(settings)
     from tilewright.service.app import create_app  # only the processes that serve need it
 
-    _become_child(settings)
     return create_app(Database(settings.db_url), settings.tokens, _stop_signal())
 
 
@@ -131,7 +132,7 @@ def _work(settings: Settings) -> None:
 
 
 def _become_child(settings: Settings) -> None:
-    """In a spawned process: log as the parent does, and end when it does, even by `kill -9`."""
+    """In a spawned process: log and load ops as the parent did, and end when it does, even by `kill -9`."""
     if parent := multiprocessing.parent_process():
         logs.configure(settings.log_level)
 
@@ -142,3 +143,4 @@ def _become_child(settings: Settings) -> None:
                 time.sleep(_GRACE_SECONDS)
 
         threading.Thread(target=follow_parent, daemon=True).start()
+        load(settings.ops, settings.include)

@@ -2,8 +2,10 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from tilewright.tiling.errors import Refused
 
@@ -25,6 +27,8 @@ class Settings:
     db_url: str = field(repr=False)  # may hold a password
     tokens: Tokens | None = None
     log_level: str = "info"
+    ops: Sequence[Path] = ()
+    include: Sequence[Path] = ()
 
 
 def tokens_for(host: str, read: str | None, write: str | None) -> Tokens | None:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tilewright.kernels.npu.diagnosis import Finding
 
 
+@options.with_ops
 def doctor(
     device: Annotated[
         str | None,

@@ -11,6 +11,7 @@ app = Typer(help="Our Ascend C kernels.", no_args_is_help=True)
 
 
 @app.command()
+@options.with_ops
 def build(
     soc: options.Soc,
     folder: Annotated[Path, Option("--folder", help="Where the files go.")] = Path("tilewright-kernels"),

@@ -57,6 +57,7 @@ def predict(
 
 
 @app.command()
+@options.with_ops
 def fit(
     soc: Annotated[
         str | None,

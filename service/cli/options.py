@@ -1,5 +1,9 @@
 """Options that several commands take."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -21,6 +25,38 @@ Deadline = Annotated[
     float,
     Option("--deadline", min=0.1, max=3600, help="The seconds after which a trial on an NPU has hung."),
 ]
+Ops = Annotated[
+    list[Path] | None,
+    Option(
+        "--ops", metavar="PATH", help="An op file, an op project or a folder of them. Repeat it for more."
+    ),
+]
+Include = Annotated[
+    list[Path] | None,
+    Option("--include", metavar="DIR", help="A folder of headers for those ops. Repeat it for more."),
+]
+
+
+def load_ops(ops: list[Path] | None, include: list[Path] | None) -> None:
+    if ops:
+        from tilewright.ops import load  # it imports NumPy, which a built-in op's default does without
+
+        load(ops, include or ())
+
+
+def with_ops(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `--ops` and `--include`, and loads those ops before it runs."""
+
+    @wraps(command)
+    def run(*, ops: Ops = None, include: Include = None, **others: Any) -> None:
+        load_ops(ops, include)
+        command(**others)
+
+    own, added = inspect.signature(command), inspect.signature(run, follow_wrapped=False).parameters
+    signature = own.replace(parameters=[*own.parameters.values(), added["ops"], added["include"]])
+    vars(run)["__signature__"] = signature
+    run.__annotations__ = {name: it.annotation for name, it in signature.parameters.items()}
+    return run
 
 
 def given(**values: object) -> dict[str, Any]:

@@ -23,6 +23,8 @@ def serve(
     read_token: Annotated[str | None, Option(help="Lets a caller ask and read.")] = None,
     write_token: Annotated[str | None, Option(help="Also lets a caller sweep, revoke and prune.")] = None,
     log_level: LogLevel = "info",
+    ops: options.Ops = None,
+    include: options.Include = None,
 ) -> None:
     """Serve the API and the dashboard, with a simulator worker."""
     from tilewright.db.database import Database
@@ -30,12 +32,14 @@ def serve(
     from tilewright.service.settings import Settings, tokens_for
 
     tokens = tokens_for(host, read_token, write_token)
+    options.load_ops(ops, include)  # a mistake in one is told before any other process starts
     logs.configure(log_level)
     with Database(db) as database:  # migrated, or refused, before any other process starts
-        settings = Settings(database.url, tokens, log_level)
+        settings = Settings(database.url, tokens, log_level, ops or [], include or [])
     server.run(settings, host, port, workers, simulator=not no_worker)
 
 
+@options.with_ops
 def worker(
     device: options.Device = "sim",
     db: options.Db = None,

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tilewright.tiling.workloads import Workload
 
 
+@options.with_ops
 def tile(
     op: Annotated[str, Argument(metavar="OP", help="Such as view_copy.")],
     request: Annotated[

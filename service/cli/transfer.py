@@ -14,6 +14,7 @@ from tilewright.service.cli import options
 Format = Literal["jsonl", "csv", "t4", "header"]
 
 
+@options.with_ops
 def export(
     format: Annotated[
         Format,
@@ -59,6 +60,7 @@ def export(
             shutil.copyfileobj(spool, file)
 
 
+@options.with_ops
 def import_(
     file: Annotated[Path, Argument(help="A `jsonl` export, or `-` for standard input.")],
     db: options.Db = None,

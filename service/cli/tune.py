@@ -9,6 +9,7 @@ from typer import Argument, Option
 from tilewright.service.cli import options
 
 
+@options.with_ops
 def tune(
     file: Annotated[
         Path,
