@@ -26,6 +26,11 @@ def ours(prior: Callable[[Space, int], NDArray[np.float64]], replay: Replay, see
         search.tell(replay.time(search.ask()))
 
 
+def in_prior_order(replay: Replay, seed: int) -> None:
+    for index in np.argsort(replay.space.prior, kind="stable").tolist():
+        replay.time(index)
+
+
 def figures(strategy: Strategy, space: Space, seeds: int) -> Figures:
     """Medians over the seeds. The time is all of the process's CPU time, with the set-up and Optuna's own."""
     replays, start = [Replay(space) for _ in range(seeds)], process_time()
@@ -62,11 +67,12 @@ def rivals(with_peers: bool) -> Iterator[tuple[str, Strategy]]:
         "shuffled prior",
         partial(ours, lambda space, seed: np.random.default_rng(seed).permutation(space.prior)),
     )
+    yield "the prior's order", in_prior_order
     if with_peers:
         from peers import PEERS
 
         for name, peer in PEERS.items():
-            for label, picks in ((name, 0), (f"{name} + prior", _PRIOR_PICKS)):
+            for label, picks in ((name, 0), (f"{name} + prior's top ten", _PRIOR_PICKS)):
                 yield label, partial(_seeded, peer, picks)
 
 

@@ -103,7 +103,7 @@ class Run:
                 "Sweep, workloads/s": f"{sweep_rate:.0f}",
             }
         names = {"Op": case.op, "Kernel": case.kernel, "Size": case.size}
-        ratios = {name: f"{rate / base:.1f}" for name, rate in rates.items()}
+        ratios = {name: f"{rate:.0f} ({rate / base:.2f})" for name, rate in rates.items()}
         return names | {"Baseline, 1/s": f"{base:.0f}"} | ratios, names | others
 
     def full_store(self, folder: str, stored: int) -> list[Row]:
@@ -180,7 +180,9 @@ def main() -> None:
         with Database(f"sqlite:///{folder}/swept.db") as db, service(db.url) as server:
             server.wait_for_worker()
             rows = [run.case(server, db, case) for case in CASES if arguments.op in (None, case.op)]
-        print_table("Over HTTP, in tilings a second as multiples of the baseline", [row[0] for row in rows])
+        print_table(
+            "Over HTTP, in tilings a second, and as multiples of the baseline", [row[0] for row in rows]
+        )
         print_table("Through the other interfaces, never seen before", [row[1] for row in rows])
         print(f"\n`tilewright --help`: {run.whole_process('--help')} s")
         if arguments.stored:

@@ -90,7 +90,7 @@ class Case:
         judge = "the reference" if self._reference else "the default tiling"
         rtol, atol = tensor.tolerance
         return Difference(
-            f"{name}{index} is {ours}, but {judge} has {theirs} (rtol {rtol:g}, atol {atol:g})", True
+            f"{name}{index} is {ours!s}, but {judge} has {theirs!s} (rtol {rtol:g}, atol {atol:g})", True
         )
 
     def _wanted(self, name: str) -> Bits:

@@ -57,7 +57,7 @@ def tunable(
     place = Place(caller.filename, caller.lineno)
     folder = Path(place.file).parent if Path(place.file).is_file() else Path.cwd()
     # In a notebook, each cell is a file, and each run of a cell another.
-    origin = place.file if "__file__" in caller.frame.f_globals else "this interpreter"
+    origin = str(place) if "__file__" in caller.frame.f_globals else "this interpreter"
     if isinstance(source, type) or (project is None) == (source is None or entry is None):
         raise place.mistake("write @tunable(source=…, entry=…), or @tunable(project=…)")
     with place.blamed():

@@ -3,7 +3,13 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["support.browser", "support.databases", "support.server", "support.standin.host"]
+pytest_plugins = [
+    "support.browser",
+    "support.databases",
+    "support.op_files",
+    "support.server",
+    "support.standin.host",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -45,7 +45,8 @@ def register(op: Op) -> None:
 
 
 def _add(op: Op) -> None:
-    if (other := _ops.get(op.name, op)).origin != op.origin:
+    other = _ops.get(op.name, op)
+    if other.origin.partition(", line ")[0] != op.origin.partition(", line ")[0]:
         raise Mistake(f"{op.origin}: the name {op.name} is taken by an op of {other.origin}")
     _ops[op.name] = op
 

@@ -20,8 +20,9 @@ def main(port: str, example: str, answer: str) -> None:
     app, constant = FastAPI(), json.loads(answer)
     body_type = _type_of(json.loads(example))
 
+    # Without the return annotation, FastAPI would take its slow encoder.
     @app.post("/baseline")
-    async def baseline(body: body_type):
+    async def baseline(body: body_type) -> dict[str, Any]:
         return constant
 
     uvicorn.run(app, port=int(port), log_level="warning", access_log=False)
