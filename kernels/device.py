@@ -18,6 +18,9 @@ class Timing(NamedTuple):
 class Failure(NamedTuple):
     status: TrialStatus
     reason: str
+    # The launch was wrong, crashed or hung, and so again in a fresh process, on a device that works.
+    repeated: bool = False
+    by_tolerance: bool = False  # it was wrong, but another tolerance could accept it
 
 
 class Device(Protocol):

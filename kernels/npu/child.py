@@ -7,7 +7,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from typing import Any
 
-from tilewright.kernels.npu.errors import Crash, Hang
+from tilewright.kernels.npu.errors import Crash, Fault, Hang
 
 START_DEADLINE_S = 180  # opening a device takes seconds, and far longer while others are being opened
 _EXIT_S = 60  # the driver holds a dying process until it has released the device
@@ -38,7 +38,9 @@ class Child:
             self.kill()
             status = self._process.returncode or 0
             cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-            raise Crash(f"the device's process died: {cause}") from None
+            # SIGKILL comes from an operator, or from a host that is out of memory.
+            kind = Fault if status == -signal.SIGKILL else Crash
+            raise kind(f"the device's process died: {cause}") from None
         if isinstance(reply, Exception):
             raise reply
         return reply

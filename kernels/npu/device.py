@@ -45,6 +45,12 @@ class _Job(NamedTuple):
     cache: Cache
 
 
+class _Suspect(NamedTuple):
+    """A failure that the tiling may have caused."""
+
+    failure: Failure
+
+
 class Npu:
     """One device, held until `close`. `setup` and `measure` raise `OutOfService` once it is unfit."""
 
@@ -107,25 +113,57 @@ class Npu:
     def measure(
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None
     ) -> Timing | Failure:
+        """A launch that is wrong, crashes or hangs is tried again in a fresh process."""
+        with self._turn:
+            first = self._trial(workload, tiling, cache, give_up_us)
+            if not isinstance(first, _Suspect):
+                return first
+            self._discard_child()
+            with suppress(OutOfService):  # the next call raises it again
+                again = self._trial(workload, tiling, cache, give_up_us)
+                if isinstance(again, _Suspect) and self._still_works(workload, cache):
+                    by_tolerance = first.failure.by_tolerance and again.failure.by_tolerance
+                    return first.failure._replace(repeated=True, by_tolerance=by_tolerance)
+            return first.failure
+
+    def _trial(
+        self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None
+    ) -> Timing | Failure | _Suspect:
+        nbytes = sum(tensor.nbytes for tensor in tensors_of(workload).values())
+        deadline_s = self._deadline_s + nbytes / _COMPARED_BYTES_PER_S
         try:
-            with self._turn:
-                self._prepare(workload, cache).require_fit(tiling)
-                return self._trial(workload, tiling, give_up_us)
+            self._prepare(workload, cache).require_fit(tiling)
+            unproven = tiling not in self._right
+            if unproven and workload.kernel.program and (problems := emulate(workload, tiling)):
+                return Failure("rejected", "; ".join(problems))
+            self._call("stage", tiling, deadline_s=deadline_s)
         except Refused as refusal:
             return Failure("failed", str(refusal))
         except Fault as fault:
             return Failure(fault.status, str(fault))
-
-    def _trial(self, workload: Workload, tiling: Tiling, give_up_us: float | None) -> Timing | Failure:
-        unproven = tiling not in self._right
-        if unproven and (problems := emulate(workload, tiling)):
-            return Failure("rejected", "; ".join(problems))
-        nbytes = sum(tensor.nbytes for tensor in tensors_of(workload).values())
-        deadline_s = self._deadline_s + nbytes / _COMPARED_BYTES_PER_S
-        outcome: Timing | Failure = self._call("measure", tiling, unproven, give_up_us, deadline_s=deadline_s)
-        if isinstance(outcome, Timing):
-            self._right.add(tiling)
+        self._right.discard(tiling)
+        try:
+            outcome: Timing | Failure = self._call("measure", unproven, give_up_us, deadline_s=deadline_s)
+        except Refused as refusal:
+            return Failure("failed", str(refusal))
+        except Fault as fault:
+            failure = Failure(fault.status, str(fault))
+            return _Suspect(failure) if fault.may_be_the_kernels else failure
+        if isinstance(outcome, Failure):
+            return _Suspect(outcome) if outcome.status == "wrong" else outcome
+        self._right.add(tiling)
         return outcome
+
+    def _still_works(self, workload: Workload, cache: Cache) -> bool:
+        """A device that fails every kernel disproves none: a tiling that was right must be so again."""
+        if self._right:
+            control = self._right.pop()  # which makes the trial compare it
+            return isinstance(self._trial(workload, control, cache, 0), Timing)
+        try:
+            self._prepare(workload, cache)
+        except (Refused, Fault):
+            return False
+        return True
 
     def _prepare(self, workload: Workload, cache: Cache) -> Binary:
         """Have a live child with this workload's tensors."""

@@ -9,9 +9,9 @@ from typing import Any
 
 from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu.acl import Acl
-from tilewright.kernels.npu.calls import Binary
+from tilewright.kernels.npu.calls import Binary, Call
 from tilewright.kernels.npu.context import Context, DeviceInfo, count_devices
-from tilewright.kernels.npu.errors import BAD_PARAMETER, AclError, Crash
+from tilewright.kernels.npu.errors import BAD_PARAMETER, AclError, Fault
 from tilewright.kernels.npu.tensors import DeviceTensors, Guarded
 from tilewright.kernels.npu.timing import time_calls
 from tilewright.kernels.npu.toolkit import Toolkit
@@ -25,9 +25,12 @@ class Session:
     """What the parent may ask for."""
 
     _context: Context
+    _workspace: Guarded
+    _calls: list[Call]
 
     def __init__(self) -> None:
         self._tensors: DeviceTensors | None = None
+        self._trial_memory = ExitStack()
 
     def count(self, toolkit: Toolkit) -> int:
         return count_devices(Acl(toolkit.runtime))
@@ -40,28 +43,31 @@ class Session:
         self._clear()
         self._tensors = DeviceTensors(self._context, parse_workload(workload), binary, cache)
 
-    def measure(self, tiling: Tiling, compare: bool, give_up_us: float | None) -> Timing | Failure:
+    def stage(self, tiling: Tiling) -> None:
+        """All of a trial that comes before its first launch, so that a fault here is not the tiling's."""
         assert self._tensors, "the parent prepares a workload first"
-        memory = ExitStack()  # no `with`: after a fault, freeing would fail too and hide the first error
-        workspace = Guarded(self._context, "the workspace", tiling.workspace_bytes, memory)
-        outcome: Timing | Failure | None = None
+        self._trial_memory.close()
+        self._workspace = Guarded(self._context, "the workspace", tiling.workspace_bytes, self._trial_memory)
+        self._calls = self._tensors.calls(tiling, self._workspace)
+        self._tensors.reset(self._workspace)
+
+    def measure(self, compare: bool, give_up_us: float | None) -> Timing | Failure:
+        assert self._tensors
         try:
-            calls = self._tensors.calls(tiling, workspace)
-            if compare and (problem := self._tensors.compare(calls[0], workspace)):
-                outcome = Failure("wrong", problem)
+            if compare and (problem := self._tensors.compare(self._calls[0], self._workspace)):
+                return Failure("wrong", problem)
         except AclError as error:
             if error.code not in BAD_PARAMETER:
                 raise
-            outcome = Failure("failed", str(error))
-        outcome = outcome or time_calls(self._context, calls, self._tensors.eviction, give_up_us)
-        memory.close()
-        return outcome
+            return Failure("failed", str(error))
+        return time_calls(self._context, self._calls, self._tensors.eviction, give_up_us)
 
     def close(self) -> None:
         self._clear()
         self._context.close()
 
     def _clear(self) -> None:
+        self._trial_memory.close()
         if self._tensors:
             self._tensors.close()
         self._tensors = None
@@ -76,7 +82,7 @@ def serve(connection: Connection) -> None:
         except (Refused, AclError) as error:
             connection.send(error)
         except Exception as error:  # such as a host that is out of memory
-            connection.send(Crash(f"the device's process failed with {type(error).__name__}: {error}"))
+            connection.send(Fault(f"the device's process failed with {type(error).__name__}: {error}"))
 
 
 def _leave_with_parent() -> None:

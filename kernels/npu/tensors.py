@@ -83,11 +83,13 @@ class DeviceTensors:
         """The launch on each set of buffers. The first is the one that `compare` looks at."""
         return [self._call(tiling, {**buffers, "workspace": workspace.address}) for buffers in self._sets]
 
-    def compare(self, call: Call, workspace: Guarded) -> str | None:
-        """Launch once into a poisoned output. Returns what is wrong, if anything."""
+    def reset(self, workspace: Guarded) -> None:
         workspace.poison()
         for name in self._case.outputs:
             self._fill(name)
+
+    def compare(self, call: Call, workspace: Guarded) -> str | None:
+        """Launch once, after `reset`. Returns what is wrong, if anything."""
         call()
         self._context.wait()
         problems = [text for name in self._case.outputs for text in self._differences(name)]

@@ -9,7 +9,7 @@ import pytest
 
 from support.server import eventually
 from support.standin.chip import true_us
-from tilewright.kernels.device import Timing
+from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu import device
 from tilewright.kernels.npu.device import Npu, parse_index
 from tilewright.kernels.npu.errors import OutOfService
@@ -127,7 +127,7 @@ def test_a_key_that_the_binary_lacks_fails_alone(standin):
     standin(A2).edit_descriptions(kernelList=[{"kernelName": "CircularPad_01_221"}])
     workload = parse_workload(PAD)
     with Npu(0) as npu:
-        status, reason = npu.measure(workload, workload.plan().tiling._replace(key=222), "warm")
+        status, reason, *_ = npu.measure(workload, workload.plan().tiling._replace(key=222), "warm")
         assert status == "failed" and "no tiling key 222" in reason
         assert isinstance(measure(npu, PAD), Timing)
 
@@ -138,7 +138,7 @@ def test_what_the_emulator_rejects_never_reaches_the_device(standin):
     workload = parse_workload(COPY | {"src": {"storage_shape": [1 << 15]}})
     shifted = parse_workload(COPY | {"src": {"offset": 1}}).plan().tiling
     with Npu(0) as npu:
-        status, reason = npu.measure(workload, shifted, "warm")
+        status, reason, *_ = npu.measure(workload, shifted, "warm")
     assert status == "rejected" and "differs from NumPy" in reason
     assert '"next": ["crash"]' in host.get("faults")
 
@@ -156,7 +156,7 @@ def test_wrong_results_are_caught_and_spoil_no_later_trial(standin):
         assert isinstance(measure(npu, PAD, -1), Timing)
         for number, (fault, text) in enumerate(faults.items()):
             host.inject(fault)
-            status, reason = measure(npu, PAD, number)
+            status, reason, *_ = measure(npu, PAD, number)
             assert status == "wrong" and text in reason, fault
             host.inject()
             assert isinstance(measure(npu, PAD, number), Timing), fault
@@ -165,7 +165,7 @@ def test_wrong_results_are_caught_and_spoil_no_later_trial(standin):
 def test_a_write_between_the_rows_of_a_view_is_wrong(standin):
     standin(A5).inject("overrun")
     with Npu(0) as npu:
-        _, reason = measure(npu, COPY | {"dst": COPY["dst"] | {"storage_shape": [8, 4096]}})
+        _, reason, *_ = measure(npu, COPY | {"dst": COPY["dst"] | {"storage_shape": [8, 4096]}})
     assert "element 30720 of dst" in reason and "no part of the result" in reason
 
 
@@ -185,10 +185,12 @@ def test_every_fault_fails_one_trial_with_the_first_errors_text(standin):
     with Npu(0) as npu:
         for number, (code, wanted) in enumerate(statuses.items()):
             host.inject(code)
-            status, reason = measure(npu, COPY, number)
+            status, reason, *_ = measure(npu, COPY, number)
             assert status == wanted and f"failed with {code}" in reason and "the kernel stopped" in reason
         host.inject("crash")
-        assert measure(npu, COPY) == ("crashed", "the device's process died: Segmentation fault")
+        assert measure(npu, COPY) == Failure(
+            "crashed", "the device's process died: Segmentation fault", repeated=True
+        )
         host.inject()
         for function, code, wanted in (
             ("aclrtLaunchKernelWithHostArgs", 107000, "failed"),
@@ -199,17 +201,46 @@ def test_every_fault_fails_one_trial_with_the_first_errors_text(standin):
         ):
             assert isinstance(measure(npu, COPY, 1), Timing)
             host.fail(function, code)
-            status, reason = measure(npu, COPY)
+            status, reason, *_ = measure(npu, COPY)
             assert status == wanted and reason.startswith(f"{function} failed with {code}")
             assert reason.endswith(f"EZ9999: injected into {function}")
         assert isinstance(measure(npu, COPY), Timing)
+
+
+def test_only_a_fault_that_returns_in_a_fresh_process_is_repeated(standin):
+    host = standin(A5)
+    with Npu(0) as npu:
+        assert isinstance(measure(npu, COPY), Timing)
+        for number, fault in enumerate(("wrong", 507035), 1):
+            host.inject(fault)
+            assert measure(npu, COPY, number).repeated, fault
+        host.inject()
+        host.fail("aclrtSynchronizeStreamWithTimeout", 507035)
+        assert measure(npu, COPY, 1)[::2] == ("crashed", False)
+
+
+@pytest.mark.parametrize(
+    ("function", "code"),
+    [
+        ("aclrtMemset", 507035),  # no kernel has run yet
+        ("aclrtSynchronizeStreamWithTimeout", 507899),  # the driver's
+        ("aclrtSynchronizeStreamWithTimeout", 507046),  # every kernel hangs, even one that was right
+    ],
+)
+def test_a_broken_device_disproves_no_tiling(standin, function, code):
+    host = standin(A5)
+    with Npu(0) as npu:
+        assert isinstance(measure(npu, COPY), Timing)
+        host.fail(function, code, times=-1)
+        failure = measure(npu, COPY, 1)
+    assert str(code) in failure.reason and not failure.repeated
 
 
 def test_a_hang_ends_at_the_deadline(standin):
     host = standin(A5)
     host.inject("hang")
     with Npu(0, deadline_s=2) as npu:
-        assert measure(npu, COPY) == ("timed_out", "the device did not answer within 2 s")
+        assert measure(npu, COPY) == Failure("timed_out", "the device did not answer within 2 s", True)
         assert not Path("/proc", host.get("hanging")).exists()
         assert isinstance(measure(npu, COPY, 1), Timing)
 
