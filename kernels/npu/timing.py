@@ -1,7 +1,11 @@
-"""Time a launch: captured batches, replayed between two events."""
+"""Time a launch: captured batches, replayed between two events.
+
+A replay has a fixed cost, and candidates have batches of different lengths. So a sample is a weighted sum
+of several batches' times, in which that cost cancels.
+"""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, inf
 
 from tilewright.kernels.device import Failure, Timing
@@ -13,8 +17,10 @@ from tilewright.kernels.npu.errors import NOT_SUPPORTED, AclError
 from tilewright.kernels.npu.tensors import MAX_LAUNCHES
 
 SAMPLES = 7
-_BATCH_US = 1000  # long enough to hide the cost of the events and of starting the batch
+_BATCH_US = 1000  # of the shorter batch: long enough that the device never waits for the host
+_SLOW_LAUNCH_US = 100_000  # beside it, even 100 us for a replay is a thousandth
 _WARM_UP_US = 10_000  # raises the clock
+_MOST_WARM_UPS = 500
 _MOST_SAMPLING_US = 1_000_000  # a slow launch gets fewer samples
 _TICK_US = 0.02  # of the coarsest event clock
 _HOST_BOUND = 0.8  # the share of a sample above which the device may have been waiting for the host
@@ -25,6 +31,8 @@ class _Batch:
         self._context, self._eviction, self.calls = context, eviction, calls
         self._model = _capture(context, calls)
         self.host_bound = False  # in the last run
+        if self._model is not None:
+            self.run()  # the first replay loads the batch
 
     def run(self) -> float:
         """Microseconds for the whole batch."""
@@ -74,35 +82,43 @@ def time_calls(
 ) -> Timing | Failure:
     """With `eviction`, L2 is emptied before each batch, and no batch makes one of `calls` twice."""
     available = calls if eviction is not None else [*calls] * MAX_LAUNCHES
-    launches = 1
+    launches, most = 1, max(len(available) // 2, 1)
     while True:
         batch = _Batch(context, available[:launches], eviction)
-        batch.run()  # the first run loads the batch
         elapsed_us = batch.run()
-        if elapsed_us >= _BATCH_US / 2 or launches >= len(available):
+        if elapsed_us >= _BATCH_US / 2 or launches == most:
             break
         batch.close()
-        launches = ceil(launches * _BATCH_US / elapsed_us)
-    outcome = _sample(batch, elapsed_us, inf if give_up_us is None else give_up_us)
-    batch.close()
+        launches = min(ceil(launches * _BATCH_US / elapsed_us), most)
+    if launches == 1 and elapsed_us >= _SLOW_LAUNCH_US:
+        weights = {batch: 1.0}
+    elif len(available) > 1:
+        weights = {batch: -1 / launches, _Batch(context, available[: 2 * launches], eviction): 1 / launches}
+    else:  # a second cold launch has no buffers of its own, so warm ones tell the fixed cost
+        weights = {batch: 1, _Batch(context, calls, None): -2, _Batch(context, [*calls] * 2, None): 1}
+    sample_us = elapsed_us * sum(len(each.calls) for each in weights) / launches
+    outcome = _sample(weights, sample_us, inf if give_up_us is None else give_up_us)
+    for batch in weights:
+        batch.close()
     return outcome
 
 
-def _sample(batch: _Batch, batch_us: float, give_up_us: float) -> Timing | Failure:
-    if batch_us <= _TICK_US:
-        return Failure("failed", "the runtime's events show no time passing")
-    for _ in range(min(int(_WARM_UP_US / batch_us), MAX_LAUNCHES)):
-        batch.run()
+def _sample(weights: Mapping[_Batch, float], sample_us: float, give_up_us: float) -> Timing | Failure:
+    for _ in range(min(int(_WARM_UP_US / sample_us), _MOST_WARM_UPS)):
+        for batch in weights:
+            batch.run()
     samples = []
-    for _ in range(min(ceil(_MOST_SAMPLING_US / batch_us), SAMPLES)):
-        launch_us = batch.run() / len(batch.calls)
-        if not batch.host_bound:
+    for _ in range(min(ceil(_MOST_SAMPLING_US / sample_us), SAMPLES)):
+        launch_us = sum(weight * batch.run() for batch, weight in weights.items())
+        if launch_us > 0 and not any(batch.host_bound for batch in weights):
             samples.append(launch_us)
         # One slow sample may be a hiccup.
         if len(samples) > 1 and min(samples) > give_up_us:
             return Timing(tuple(samples), gave_up=True)
-    if not samples:
+    if samples:
+        return Timing(tuple(samples), gave_up=min(samples) > give_up_us)
+    if any(batch.host_bound for batch in weights):
         return Failure(
             "failed", "this runtime cannot capture a batch, and the kernel is quicker than a launch"
         )
-    return Timing(tuple(samples), gave_up=min(samples) > give_up_us)
+    return Failure("failed", "the runtime's events show no time passing")

@@ -129,7 +129,7 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout)
     ON_DEVICE();
     REQUIRE(Is(STREAM, stream) && stream != capturing && (timeout > 0 || timeout == -1));
     double normal = sqrt(-2 * log(1 - drand48())) * cos(2 * M_PI * drand48());
-    aclError code = Run(stream, atof(Text("pace")) * exp(NOISE * normal));
+    aclError code = Run(stream, atof(Text("pace")) * exp(atof(Text("noise")) * normal));
     ((Object *)stream)->count = 0;
     spoilt |= code >= ACL_ERROR_RT_INTERNAL_ERROR;
     return code;

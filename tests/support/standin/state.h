@@ -11,7 +11,7 @@
 #include "acl/error_codes/rt_error_codes.h"
 
 enum { MOST_PENDING = 2048, MOST_SLOTS = 16, MOST_DYNAMIC_UB = 229376, TEXT = 1024, BUCKETS = 4096 };
-static const double BATCH_START_US = 6, NOISE = 0.01;
+static const double BATCH_START_US = 50;
 
 typedef enum { MEMORY, STREAM, EVENT, BINARY, FUNCTION, MODEL } Kind;
 typedef struct Object Object;
