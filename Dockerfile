@@ -2,6 +2,9 @@
 ARG BASE=python:3.11-slim
 FROM ${BASE}
 
+# It runs users' kernels on the CPU, and the device compiler needs its headers. CANN images have it already.
+RUN command -v g++ || (apt-get update && apt-get install --yes --no-install-recommends g++ && rm -r /var/lib/apt/lists/*)
+
 COPY . /opt/tilewright
 RUN python3 -m pip install --no-cache-dir --constraint /opt/tilewright/constraints.txt /opt/tilewright \
     && useradd --create-home tilewright

@@ -92,7 +92,7 @@ services:
     build:
       context: .
       args:
-        BASE: ${CANN_IMAGE:-ascendai/cann:8.5.2-910b-ubuntu22.04-py3.11}
+        BASE: ${CANN_IMAGE:-ascendai/cann:9.0.1-910b-ubuntu22.04-py3.11}
     devices:
       - /dev/davinci${NPU_INDEX:-0}
       - /dev/davinci_manager

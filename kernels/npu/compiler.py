@@ -1,5 +1,6 @@
 """Compile kernels with the host's CANN."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import Arch, Soc
 
 Command = tuple[str, ...]
+_LACKS_CXX_HEADER = re.compile(r"'([a-z_]+|bits/[\w+]+\.h)' file not found")
 
 
 class DeviceCompiler(NamedTuple):
@@ -34,6 +36,10 @@ class DeviceCompiler(NamedTuple):
                     f"{command[0]} is neither in {self.toolkit.home} nor on PATH: "
                     "install the whole CANN toolkit"
                 ) from None
+            except BuildError as error:
+                if _LACKS_CXX_HEADER.search(str(error)):
+                    raise BuildError(f"bisheng needs the C++ headers of g++: install g++. {error}") from None
+                raise
         built = folder / f"{variant.entry}.o"
         # objcopy succeeds, with an empty file, when the section is not there.
         if not built.read_bytes().startswith(b"\x7fELF"):

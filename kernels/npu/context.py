@@ -2,8 +2,10 @@
 
 import ctypes
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from tilewright.kernels.npu import acl as abi
@@ -49,10 +51,21 @@ def count_devices(acl: Acl) -> int:
             acl.aclInit(None)
         count: int = acl.get("aclrtGetDeviceCount", RESULT)
     except AclError as error:
-        raise Refused(f"no NPU can be reached: {error}. {_CONTAINER_FIX}{_visibility()}") from None
+        raise Refused(f"no NPU can be reached: {error}. {_fix_for_no_device()}") from None
     if not count:
-        raise Refused(f"no NPU is attached. {_CONTAINER_FIX}{_visibility()}")
+        raise Refused(f"no NPU is attached. {_fix_for_no_device()}")
     return count
+
+
+def _fix_for_no_device() -> str:
+    """CANN's `devlib` folder has stubs to link against, which load where the driver's libraries do not."""
+    loaded = Path("/proc/self/maps").read_text(errors="replace")
+    if stub := re.search(r"/.*/devlib/.*", loaded):
+        return (
+            f"The runtime loaded the stub {stub[0]}, so it found no NPU driver. Install the driver, or mount "
+            "/usr/local/Ascend/driver in the container. If it is there, take devlib out of LD_LIBRARY_PATH"
+        )
+    return _CONTAINER_FIX + _visibility()
 
 
 class Context:

@@ -73,7 +73,7 @@ class Npu:
             processes = [] if share_device else processes_on(index)
             self.info = self._start()
             if processes is None:
-                _log.warning("npu-smi lists no processes, so others may be using npu:%d unnoticed", index)
+                _log.warning("npu-smi does not tell who is on npu:%d, so others may use it unnoticed", index)
             if not share_device and (users := other_users(processes or [], self.info)):
                 raise Refused(self._busy(users))
             on_failure.pop_all()

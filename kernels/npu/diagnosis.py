@@ -70,7 +70,7 @@ def _notes(info: DeviceInfo, processes: list[str] | None) -> Iterator[str]:
     if users := other_users(processes or [], info):
         yield f"in use by {users}: a sweep refuses it without --share-device"
     if processes is None:
-        yield "npu-smi lists no processes, so other users may go unnoticed: put npu-smi on PATH"
+        yield "npu-smi is not on PATH, or its tables are new to us, so other users may go unnoticed"
     if info.cores < (cores := find_soc(info.soc).cores):
         yield f'has {info.cores} of {cores} cores: ask for "cores": {info.cores} in sweeps and tilings'
 

@@ -14,6 +14,7 @@ _FIRST_DEVICE_FAULT = 500000  # lower codes blame the call, or a lack of resourc
 
 MEANINGS = {
     **dict.fromkeys(BAD_PARAMETER, "bad parameter"),
+    100039: "a stub library was called",
     107001: "bad device id",
     107002: "no context on this thread",
     107020: "task time-out",

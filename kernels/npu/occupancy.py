@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from itertools import dropwhile
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
@@ -12,6 +13,7 @@ from tilewright.tiling.errors import Refused
 
 _NPU_SMI_TIMEOUT_S = 30
 _MOST_IDLE_SHARE = 0.1  # of the memory; what the system reserves is not counted
+_MAPPING_COLUMNS = {"NPU ID", "Slot ID", "Chip ID", "Chip Logic ID", "Chip Phy-ID", "Chip Name"}
 
 
 class Locked(Refused):
@@ -34,13 +36,42 @@ def lock_device(index: int) -> BaseFileLock:
 
 def processes_on(index: int) -> list[str] | None:
     """The processes that have the device open, as `npu-smi` lists them. None if it cannot tell."""
-    # Rows of NPU ID, Chip ID and Chip Logic ID.
-    chip = re.search(rf"^\s*(\d+) +(\d+) +{_logical_id(index)}\s", _npu_smi("info", "-m"), re.MULTILINE)
-    _, heading, table = _npu_smi("info").partition("Process id")
-    if not (chip and heading):
+    chips = _chips(_npu_smi("info", "-m"))
+    lines = [_cells(line) for line in _npu_smi("info").splitlines() if line.lstrip().startswith("|")]
+    start = next((number for number, cells in enumerate(lines) if "Process id" in cells), None)
+    if start is None or (chip := chips.get(str(_logical_id(index)))) is None:
         return None
-    rows = re.findall(rf"^\| *{chip[1]} +{chip[2]} *\| *(\d+) *\|([^|]*)", table, re.MULTILINE)
-    return [f"{name.strip() or 'process'} (pid {pid})" for pid, name in rows]
+    heading, *rows = lines[start:]
+    if heading[0] == "NPU Chip":
+        place = " ".join(chip)
+    elif heading[0] == "NPU ID":  # every chip of the card is counted
+        place = chip[0]
+    else:
+        return None
+    rows = [cells for cells in rows if not cells[0].startswith("No running processes")]
+    if any(len(cells) != len(heading) or len(cells[0].split()) != len(place.split()) for cells in rows):
+        return None
+    listed = (dict(zip(heading, cells, strict=True)) for cells in rows if cells[0] == place)
+    return [f"{row.get('Process name') or 'process'} (pid {row['Process id']})" for row in listed]
+
+
+def _chips(mapping: str) -> dict[str, tuple[str, str]]:
+    """The NPU ID and Chip ID of each device, by the driver's number for it. A 950 lists no logic ID."""
+    lines = [*dropwhile(lambda line: "NPU ID" not in line, mapping.splitlines())] or [""]
+    heading = re.split(r"\s{2,}|\t", lines[0].strip())
+    number = "Chip Logic ID" if "Chip Logic ID" in heading else "Chip Phy-ID"
+    if not {"NPU ID", "Chip ID", number} <= {*heading} <= _MAPPING_COLUMNS:
+        return {}
+    rows = (line.split(maxsplit=len(heading) - 1) for line in lines[1:])
+    named = [dict(zip(heading, row, strict=True)) for row in rows if len(row) == len(heading)]
+    chips = {row[number]: (row["NPU ID"], row["Chip ID"]) for row in named if row[number].isdecimal()}
+    if number == "Chip Phy-ID":  # a container shows the host's numbers, but counts its devices from 0
+        return {str(rank): chips[physical] for rank, physical in enumerate(sorted(chips, key=int))}
+    return chips
+
+
+def _cells(line: str) -> list[str]:
+    return [" ".join(cell.split()) for cell in line.strip().strip("|").split("|")]
 
 
 def other_users(processes: list[str], info: DeviceInfo) -> str | None:

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
+from support.standin.host import HERE, gcc
 from tilewright.kernels.npu import toolkit
 from tilewright.kernels.npu.device import Npu
 from tilewright.kernels.npu.self_test import CASES
@@ -83,6 +84,18 @@ def replace_runtime(host, *needed):
 def test_a_usual_mistake_gets_its_fix(standin, mistake, advice):
     mistake(standin(A5, devices=1))
     assert advice in problems()
+
+
+def test_the_stub_of_the_driver_is_named(standin):
+    host = standin(A5, devices=1)
+    (stubs := host.home / "devlib").mkdir()
+    gcc("-shared", "-xc", "/dev/null", "-o", stubs / "libascend_hal.so")
+    needs_driver = (f"-L{stubs}", f"-Wl,-rpath,{stubs},--no-as-needed", "-lascend_hal", "-lm")
+    gcc("-shared", "-fPIC", HERE / "runtime.c", "-o", host.home / "lib64/libascendcl.so", *needs_driver)
+    host.fail("aclInit", 500000)
+    report = problems()
+    assert f"the stub {stubs}/libascend_hal.so, so it found no NPU driver" in report
+    assert "other container" not in report
 
 
 def test_a_950_needs_a_later_cann(standin):

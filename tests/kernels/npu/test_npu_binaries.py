@@ -115,6 +115,9 @@ def test_a_failed_build_shows_why_and_is_not_cached(host, source, monkeypatch):
     for _ in range(2):
         with pytest.raises(Refused, match="left no device binary"):
             compile_source(find_toolkit(), source)
+    host.write_program("bin/bisheng", "echo \"fatal error: 'cstdint' file not found\"; exit 1")
+    with pytest.raises(Refused, match=r"install g\+\+"):
+        compile_source(find_toolkit(), source)
     (host.home / "bin/bisheng").unlink()
     monkeypatch.setenv("PATH", str(host.home / "driver"))
     with pytest.raises(Refused, match="bisheng is neither in"):

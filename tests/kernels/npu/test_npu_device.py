@@ -13,12 +13,14 @@ from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu import device
 from tilewright.kernels.npu.device import Npu, parse_index
 from tilewright.kernels.npu.errors import OutOfService
+from tilewright.kernels.npu.occupancy import processes_on
 from tilewright.kernels.semantics import program_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Setup
 from tilewright.tiling.workloads import parse_workload
 
 A2, A5 = "Ascend910B2", "Ascend950PR_9599"
+REPLAY_US = 50  # what the stand-in adds to each replay of a batch
 COPY = {
     "op": "view_copy",
     "soc": A5,
@@ -86,17 +88,45 @@ def test_times_are_the_devices_own_in_each_cache_mode(standin):
         warm, cold = (measure(npu, COPY, cache=cache).samples_us for cache in ("warm", "cold"))
         assert len(set(warm)) == len(set(cold)) == 7
         assert median(warm) == pytest.approx(truth(COPY), rel=0.03)
-        # The stand-in's small L2 makes a cold batch 17 launches, over which its start of 6 us is spread.
-        assert median(cold) == pytest.approx(truth(COPY, "cold") + 6 / 17, rel=0.03)
+        assert median(cold) == pytest.approx(truth(COPY, "cold"), rel=0.03)
 
         hopeless = measure(npu, COPY, give_up_us=truth(COPY) / 3)
         assert hopeless.gave_up and len(hopeless.samples_us) == 2
         assert not measure(npu, COPY, give_up_us=truth(COPY) * 3).gave_up
 
-        host.set(pace=2e6 / (truth(COPY) + 6))
+        host.set(pace=2e6 / (truth(COPY) + REPLAY_US))
         assert measure(npu, COPY).samples_us == pytest.approx([2e6], rel=0.05)
         host.set(pace=0)
         assert "no time passing" in measure(npu, COPY).reason
+
+
+@pytest.mark.parametrize("cache", ["warm", "cold"])
+def test_the_cost_of_a_replay_changes_no_ranking_at_any_batch_size(standin, cache):
+    host = standin(A5, l2_bytes=1 << 22, noise=0)
+    workload = parse_workload(
+        COPY | {"kernel": "tilewright", "dst": {"size": [900, 250], "stride": [256, 1]}}
+    )
+    times = {
+        plan.tiling: true_us(program_of(workload, plan.tiling), plan.tiling, workload.platform.soc, cache)
+        for plan in workload.candidates()
+    }
+    ranked = sorted(times, key=times.get)
+    chosen = [*ranked[:3], *ranked[3 :: len(ranked) // 4], ranked[-1]]
+    assert times[chosen[-1]] > 1.5 * times[chosen[0]]
+    with Npu(0) as npu:
+        for pace in (1, 5, 30):  # from hundreds of launches in a batch down to one
+            host.set(pace=pace)
+            measured = [median(npu.measure(workload, tiling, cache).samples_us) for tiling in chosen]
+            assert measured == pytest.approx([pace * times[tiling] for tiling in chosen], rel=1e-4)
+
+
+def test_it_cancels_too_where_cold_buffers_have_room_for_one_launch(standin):
+    standin(A5, memory_bytes=1 << 20, noise=0)
+    sparse = COPY | {"dst": {"size": [8, 128], "stride": [25_000, 1]}}
+    with Npu(0) as npu:
+        assert median(measure(npu, sparse, cache="cold").samples_us) == pytest.approx(
+            truth(sparse, "cold"), 1e-4
+        )
 
 
 def test_without_capture_a_loop_is_timed_unless_the_host_sets_its_pace(standin):
@@ -181,7 +211,7 @@ def test_large_storages_are_filled_and_compared_to_their_ends(standin):
 def test_every_fault_fails_one_trial_with_the_first_errors_text(standin):
     host = standin(A5)
     statuses = dict.fromkeys((507011, 507015, 507035, 507036, 507899), "crashed")
-    statuses |= dict.fromkeys((507014, 507034, 507046), "timed_out")
+    statuses |= dict.fromkeys((107020, 507014, 507034, 507046), "timed_out")
     with Npu(0) as npu:
         for number, (code, wanted) in enumerate(statuses.items()):
             host.inject(code)
@@ -292,8 +322,9 @@ def test_a_device_has_one_holder_under_any_numbering(standin, monkeypatch):
     Npu(0).close()
 
 
-def test_a_busy_device_is_refused_unless_shared(standin):
-    host = standin(A2)
+@pytest.mark.parametrize("soc", [A2, A5])
+def test_a_busy_device_is_refused_unless_shared(standin, soc):
+    host = standin(soc)
     host.list_processes((1, 4242, "python3"))
     Npu(0).close()
     with pytest.raises(Refused, match=r"in use by python3 \(pid 4242\).*--share-device"):
@@ -302,6 +333,25 @@ def test_a_busy_device_is_refused_unless_shared(standin):
     host.set(used_bytes=1 << 29)
     with pytest.raises(Refused, match="holds 512 MiB"):
         Npu(0)
+
+
+@pytest.mark.parametrize(
+    ("table", "known", "unknown"),
+    [
+        ("info-m", "Chip Phy-ID", "Die ID"),
+        ("info-m", "Slot ID", "Tray ID"),
+        ("info", "NPU ID", "NPU  Die"),
+        ("info", "Process id", "PID"),
+        ("info", "| 4  ", "| 4  0"),
+    ],
+)
+def test_a_table_with_other_headings_tells_nothing(standin, table, known, unknown):
+    host = standin(A5)
+    host.list_processes((0, 210284, "python"))
+    assert [processes_on(index) for index in range(3)] == [["python (pid 210284)"], [], None]
+    path = host.home / "driver" / table
+    path.write_text(path.read_text().replace(known, unknown))
+    assert processes_on(0) is processes_on(1) is None
 
 
 def test_a_process_that_arrives_later_is_noticed(standin, monkeypatch):

@@ -79,7 +79,7 @@ class Host:
         self._write_vendor_binaries("ops_math" if split_package else "", syncs)
         self.set(soc=self.soc.name, arch=self.soc.arch, cores=self.soc.cores, devices=2, virtual=0, pace=1)
         self.set(l2_bytes=1 << 18, memory_bytes=1 << 30, used_bytes=0, driver_version="25.5.0", misuse="")
-        self.set(**settings)
+        self.set(**{"noise": 0.01, **settings})
         self.inject()
         self.list_processes()
         (self.home / "tmp").mkdir()
@@ -108,17 +108,29 @@ class Host:
 
     def list_processes(self, *processes):
         """What `npu-smi` shows, as (device, pid, name). Its NPU ids are not the device numbers."""
-        rows = [
-            f"| {device + 4}       0      | {pid}    | {name}   | 112    |" for device, pid, name in processes
+        devices = range(int(self.get("devices")))
+        if self.soc.arch == 3510:
+            chips = ["NPU ID    Slot ID    Chip ID    Chip Phy-ID    Chip Name"]
+            chips += [
+                f"{device + 4}     {74 + device}     0     {device + 4}     Ascend950PR" for device in devices
+            ]
+            place, chip = "NPU ID", ""
+        else:
+            chips = ["NPU ID    Chip ID    Chip Logic ID    Chip Name"]
+            for device in devices:
+                chips += [
+                    f"{device + 4}     0     {device}     Ascend 910B2",
+                    f"{device + 4}     1     -     Mcu",
+                ]
+            place, chip = "NPU     Chip", "0"
+        rows = [f"| {place}   | Process id    | Process name   | Process memory(MB)  |", "+===+===+"]
+        rows += [
+            f"| {device + 4}   {chip}   | {pid}    | {name}   | 112    |" for device, pid, name in processes
         ]
-        chips = [
-            f"\t{device + 4}      {chip}"
-            for device in range(int(self.get("devices")))
-            for chip in (f"0      {device}      Ascend", "1      -      Mcu")
-        ]
-        self._write("driver/info-m", "\n".join(["\tNPU ID    Chip ID    Chip Logic ID    Chip Name", *chips]))
-        heading = "| NPU     Chip   | Process id    | Process name   | Process memory(MB)  |"
-        self._write("driver/info", "\n".join(["| 4     910B2    | OK   | 105.1  59 |", heading, *rows]))
+        idle = {*devices} - {device for device, _, _ in processes}
+        rows += [f"| No running processes found in NPU {device + 4}   |" for device in idle]
+        self._write("driver/info-m", "".join(f"\t{line}\n" for line in chips))
+        self._write("driver/info", "\n".join(["| 4     910B2    | OK   | 105.1  59 |", *rows]))
 
     def edit_descriptions(self, **fields):
         """Change the JSON file beside every vendor binary."""
