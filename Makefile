@@ -8,7 +8,7 @@ LAYERS := client db formats kernels ops service tiling tuning
 .PHONY: run test lint
 
 run: .venv/.has-run
-	cat examples/model_workloads.jsonl examples/strided_writes.jsonl | $(BIN)/tilewright tune - --soc Ascend950PR_9599 $(DEMO)
+	cat examples/model_workloads.jsonl examples/strided_writes.jsonl | $(BIN)/tilewright tune - --soc Ascend950PR_9599 --kernel all $(DEMO)
 	$(BIN)/tilewright serve $(DEMO)
 
 # If the vendor's headers cannot be fetched, the tests that need them are listed as skipped.

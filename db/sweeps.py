@@ -1,7 +1,7 @@
 """Sweeps: what was asked for, and how far it has come."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, get_args
 
 import sqlalchemy as sa
@@ -13,10 +13,10 @@ from tilewright.db.workers import IS_ALIVE
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_platform
-from tilewright.tiling.values import Value
-from tilewright.tiling.workloads import MAX_NAME_LENGTH, Target, Workload, parse_workload
+from tilewright.tiling.values import Value, whole
+from tilewright.tiling.workloads import MAX_NAME_LENGTH, Target, Word, Workload, parse_for_sweep
+from tilewright.tiling.workloads import MAX_WORKLOADS as MAX_WORKLOADS
 
-MAX_WORKLOADS = 10_000
 MAX_TRIALS = 1000
 MAX_SECONDS = 30 * 86400
 MAX_QUEUED = 100
@@ -29,15 +29,22 @@ class QueueFull(Refused):
 
 
 class SweepRequest(Target):
+    kernel: Word | None = Field(
+        None, description="A kernel's name, or `all`. Without it, the first that serves each workload"
+    )
     device: DeviceKind = "sim"
     workloads: list[Any] = Field(min_length=1, max_length=MAX_WORKLOADS)
-    trials: Annotated[int, Field(strict=True, ge=1, le=MAX_TRIALS)] | None = Field(
+    trials: Annotated[int, *whole(1, MAX_TRIALS)] | None = Field(
         None, description="The most trials for each workload, stored ones included"
     )
     seconds: Annotated[float, Field(strict=True, gt=0, le=MAX_SECONDS)] | None = Field(
         None, description="The most device time for the whole sweep"
     )
     cache: Cache = "warm"
+
+
+class FileSweep(SweepRequest):
+    lines: list[int]  # of the workloads, for their errors
 
 
 class Sweep(Value):
@@ -97,18 +104,12 @@ def add_sweep(
     defaults = request.model_dump(include=set(Target.model_fields), exclude_none=True)
     rows: list[dict[str, Any]] = []
     distinct: dict[str, dict[str, Any]] = {}
-    for index, fields in enumerate(request.workloads):
-        try:
-            workload = _admit(fields, defaults, soc)
-        except Refused as refusal:
-            rows.append(_refused_row(fields, f"line {lines[index]}: {refusal}" if lines else str(refusal)))
-            continue
-        kind = {"key": workload.key, "op": workload.op.name, "kernel": workload.kernel.name}
-        rows.append({**kind, "name": workload.name, "count": workload.calls, "error": None})
-        if kind["key"] not in distinct:
-            distinct[kind["key"]] = {
+    for row, workload in _admitted(request, defaults, soc):
+        rows.append(row)
+        if workload and workload.key not in distinct:
+            distinct[workload.key] = {
                 **shared,
-                **kind,
+                **{name: row[name] for name in ("key", "op", "kernel")},
                 "device": request.device,
                 "workload": workload.to_json(),
             }
@@ -148,21 +149,34 @@ def add_sweep(
     return sweep
 
 
-def _admit(fields: object, defaults: dict[str, Any], soc: str) -> Workload:
-    workload = parse_workload(fields, **defaults)
-    if workload.platform.soc.name != soc:
-        raise Refused(f"soc is {workload.platform.soc.name}, but this sweep is for {soc}")
-    workload.plan()  # here, so that one refusal does not fail the others that share its key
-    return workload
+def _admitted(
+    request: SweepRequest, defaults: dict[str, Any], soc: str
+) -> Iterator[tuple[dict[str, Any], Workload | None]]:
+    """Each row of the results, with its workload unless that is refused."""
+    for index, fields in enumerate(request.workloads):
+        place = f"line {request.lines[index]}: " if isinstance(request, FileSweep) else ""
+        row = {"key": None, "kernel": None, "count": 1, "error": None, **_labels(fields)}
+        try:
+            workloads = parse_for_sweep(fields, **defaults)
+            if (named := workloads[0].platform.soc.name) != soc:
+                raise Refused(f"soc is {named}, but this sweep is for {soc}")
+        except Refused as refusal:
+            yield {**row, "error": f"{place}{refusal}"}, None
+            continue
+        for workload in workloads:
+            row = {**row, "op": workload.op.name, "kernel": workload.kernel.name, "count": workload.calls}
+            try:
+                workload.plan()  # here, so that one refusal does not fail the others that share its key
+            except Refused as refusal:
+                yield {**row, "error": f"{place}{refusal}"}, None
+            else:
+                yield {**row, "key": workload.key}, workload
 
 
-def _refused_row(fields: object, error: str) -> dict[str, Any]:
+def _labels(fields: object) -> dict[str, str | None]:
     given = fields if isinstance(fields, Mapping) else {}
-    name, op = (
-        text[:MAX_NAME_LENGTH] if isinstance(text, str) else None
-        for text in (given.get("name"), given.get("op"))
-    )
-    return {"key": None, "op": op, "kernel": None, "name": name, "count": 1, "error": error}
+    texts = {name: given.get(name) for name in ("name", "op")}
+    return {name: text[:MAX_NAME_LENGTH] if isinstance(text, str) else None for name, text in texts.items()}
 
 
 def get_sweep(db: Database, sweep_id: str) -> Sweep | None:

@@ -1,24 +1,25 @@
-"""The one reader of workload and export files: JSON Lines, or one JSON array."""
+"""The one reader of workload and export files: JSON objects one after another, or one array of them."""
 
 import io
-import json
-import math
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
+from tilewright.formats.json_text import BadJson, decode, locate, skip_space
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.workloads import fold_workload
 
-MAX_NESTING = 16
-MAX_TEXT = 1 << 26  # characters in one line, or in one array
+MAX_TEXT = 1 << 26  # characters in one object, or in one array
 
 PathOrContents = str | os.PathLike[str] | bytes  # a path, or a file's contents
 
-_SPACE = re.compile(r"\s*")
-_TOO_DEEP = f"the nesting is deeper than the limit of {MAX_NESTING}"
-_NON_FINITE = {"NaN": "nan", "Infinity": "inf", "-Infinity": "-inf"}  # as Python's `json` writes them
+_BLOCK = 1 << 16
+_TEXT = re.compile(r"[^\s\ufeff]")  # a byte-order mark stays where one file was appended to another
+_LINE_END = re.compile("\n")
+_FILE_END = re.compile("\n(?!)")
 
 
 class Record(NamedTuple):
@@ -32,145 +33,133 @@ class BadLine(Refused):
         self.line = line
 
 
-def read_workloads(source: PathOrContents) -> list[Record]:
+@contextmanager
+def opened(source: PathOrContents | BinaryIO) -> Iterator[BinaryIO]:
+    try:
+        if isinstance(source, str | os.PathLike):
+            with Path(source).open("rb") as file:
+                yield file
+        else:
+            yield io.BytesIO(source) if isinstance(source, bytes) else source
+    except OSError as error:
+        name = source if isinstance(source, str | os.PathLike) else "the input"
+        raise Refused(f"cannot read {name}: {error.strerror}") from None
+
+
+def read_workloads(source: PathOrContents | BinaryIO, most: int | None = None) -> list[Record]:
     """Every object of a workload file, for `parse_workload` to judge. Broken JSON refuses the whole file."""
-    records = []
+    records: list[Record] = []
     for record in read_records(source):
         if isinstance(record, BadLine):
             raise record
-        records.append(record)
+        if len(records) == most:
+            raise BadLine(record.line, f"the file holds too many workloads: the limit for a sweep is {most}")
+        try:
+            records.append(Record(record.line, fold_workload(record.fields)))
+        except Refused as refusal:
+            raise BadLine(record.line, refusal) from None
     if not records:
         raise Refused("the file holds no workloads")
     return records
 
 
-def read_records(source: PathOrContents) -> Iterator[Record | BadLine]:
-    """Each object with its keys in lower case. A bad line is yielded in its place, and the rest go on."""
-    try:
-        binary = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
-        with io.TextIOWrapper(binary, encoding="utf-8-sig", errors="surrogateescape") as file:
-            yield from _records(file)
-    except OSError as error:
-        raise Refused(f"cannot read {source!s}: {error.strerror}") from None
+def read_records(source: PathOrContents | BinaryIO) -> Iterator[Record | BadLine]:
+    """Each object, with its keys as they are. A bad one is yielded in its place, and the rest go on."""
+    with opened(source) as binary, io.TextIOWrapper(binary, "utf-8", "surrogateescape") as file:
+        try:
+            yield from _records(_Cursor(file))
+        except BadLine as bad:  # after which there is no telling where the next record starts
+            yield bad
 
 
-def _records(file: TextIO) -> Iterator[Record | BadLine]:
-    first = True
-    for line, text in enumerate(iter(lambda: file.readline(MAX_TEXT + 1), ""), 1):
-        text = text.removeprefix("\ufeff")  # where one file was appended to another
-        is_array = first and text.lstrip().startswith("[")
-        if is_array:
-            text += file.read(MAX_TEXT + 1 - len(text))
+class _Cursor:
+    """A place in a file, of which only the part in hand is held."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file, self._text, self._at = file, "", 0
+        self.line = 1
+
+    def until(self, end: re.Pattern[str]) -> str:
+        """The text from here to the next match, or to the end of the file."""
+        while not (found := end.search(self._text, self._at)) and len(self._text) - self._at <= MAX_TEXT:
+            if not (more := self._file.read(max(_BLOCK, len(self._text) - self._at))):
+                break
+            self._text, self._at = self._text[self._at :] + more, 0
+        text = self._text[self._at : found.start() if found else None]
         if len(text) > MAX_TEXT:
-            yield BadLine(line, f"a line or an array may hold {MAX_TEXT} characters; the rest is unread")
+            raise BadLine(
+                self.line, f"an object or an array may hold {MAX_TEXT} characters; the rest is unread"
+            )
+        return text
+
+    def skip(self, characters: int) -> None:
+        self.line += self._text.count("\n", self._at, self._at + characters)
+        self._at += characters
+
+    def next_character(self) -> str:
+        return self._text[self._at : self._at + 1]
+
+
+def _records(cursor: _Cursor) -> Iterator[Record | BadLine]:
+    is_first = True
+    while True:
+        space = cursor.until(_TEXT)
+        cursor.skip(len(space))
+        indent, line = len(space.rpartition("\n")[2].lstrip("\ufeff")), cursor.line
+        if not (opening := cursor.next_character()):
             return
-        if is_array:
-            yield from _array(text, line)
-        elif not text.isspace():
-            first = False
-            yield _line(text.rstrip(), line)
+        if opening == "[" and is_first:
+            yield from _array(cursor.until(_FILE_END), line, indent)
+            return
+        is_first = False
+        # Objects within this one are indented further. So one that is cut off does not take the next along.
+        next_object = re.compile(rf"\n\ufeff?[ \t]{{0,{indent}}}\{{")
+        text = cursor.until(next_object if opening == "{" else _LINE_END).rstrip()
+        try:
+            value, end = decode(text, 0)
+        except BadJson as bad:
+            yield _located(bad, text, line, indent, line)
+            cursor.skip(max(len(text), 1))
+            continue
+        rest = text[end:].partition("\n")[0]
+        if rest.strip():
+            cause = f"{rest.strip()[:20]!r} follows the object: the next must start on a line of its own"
+            yield BadLine(line + text.count("\n", 0, end), cause)
+        else:
+            yield _record(value, line)
+        cursor.skip(end + len(rest))
 
 
-def _line(text: str, line: int) -> Record | BadLine:
-    try:
-        value, end = _decode(text, _skip_space(text, 0), line, line)
-    except BadLine as bad:
-        return bad
-    if end < len(text):
-        return BadLine(line, f"{text[end : end + 20]!r} follows the object: a line must hold one and no more")
-    return _record(value, line)
-
-
-def _array(text: str, first_line: int) -> Iterator[Record | BadLine]:
+def _array(text: str, first_line: int, indent: int) -> Iterator[Record | BadLine]:
     """Element by element, so that each keeps its line."""
     line, counted = first_line, 0
-    at = _skip_space(text, text.index("[") + 1)
+    at = skip_space(text, 1)
     while True:
         line, counted = line + text.count("\n", counted, at), at
         if text.startswith("]", at):
             break
         try:
-            value, at = _decode(text, at, first_line, line)
-        except BadLine as bad:
-            yield bad
-            return
+            value, at = decode(text, at)
+        except BadJson as bad:
+            raise _located(bad, text, first_line, indent, line) from None
         yield _record(value, line)
+        at = skip_space(text, at)
         if text.startswith(",", at):
-            at = _skip_space(text, at + 1)
+            at = skip_space(text, at + 1)
         elif not text.startswith("]", at):
-            yield BadLine(line + text.count("\n", counted, at), "the array needs a ',' or its closing ']'")
-            return
-    if (at := _skip_space(text, at + 1)) < len(text):
-        yield BadLine(line + text.count("\n", counted, at), "there is more after the array's closing ']'")
+            raise BadLine(line + text.count("\n", counted, at), "the array needs a ',' or its closing ']'")
+    if (at := skip_space(text, at + 1)) < len(text):
+        raise BadLine(line + text.count("\n", counted, at), "there is more after the array's closing ']'")
 
 
-def _skip_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    assert space
-    return space.end()
-
-
-def _decode(text: str, at: int, first_line: int, line: int) -> tuple[Any, int]:
-    try:
-        value, end = _DECODER.raw_decode(text, at)
-    except json.JSONDecodeError as error:
-        found = text[error.pos : error.pos + 20]
-        if not _is_unicode(found) or "\0" in found:
-            raise BadLine(
-                first_line + error.lineno - 1, "this is not UTF-8: save the file as UTF-8"
-            ) from None
-        cause = f"not JSON at column {error.colno}: {error.msg}, found {repr(found) if found else 'the end'}"
-        raise BadLine(first_line + error.lineno - 1, cause) from None
-    except RecursionError:
-        raise BadLine(line, _TOO_DEEP) from None
-    except Refused as refusal:
-        raise BadLine(line, refusal) from None
-    return value, _skip_space(text, end)
+def _located(bad: BadJson, text: str, first_line: int, indent: int, value_line: int) -> BadLine:
+    if bad.at is None:
+        return BadLine(value_line, bad)
+    line, column = locate(text, bad.at)
+    return BadLine(first_line + line - 1, f"not JSON at column {column + indent * (line == 1)}: {bad}")
 
 
 def _record(value: object, line: int) -> Record | BadLine:
     if not isinstance(value, dict):
         return BadLine(line, f"a record must be a JSON object, not {type(value).__name__}")
-    level: list[Any] = [value]
-    for _ in range(MAX_NESTING + 1):
-        inner: list[Any] = []
-        for item in level:
-            if isinstance(item, dict):
-                inner += [*item, *item.values()]
-            elif isinstance(item, list):
-                inner += item
-            elif isinstance(item, str) and not _is_unicode(item):
-                return BadLine(line, f"{item[:40]!r} is not UTF-8: save the file as UTF-8")
-        if not (level := inner):
-            return Record(line, value)
-    return BadLine(line, _TOO_DEEP)
-
-
-def _is_unicode(text: str) -> bool:
-    return text.isascii() or not re.search("[\ud800-\udfff]", text)
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key.lower() in fields:
-            raise Refused(f"the key {key[:40]!r} appears twice in one object")
-        fields[key.lower()] = value
-    return fields
-
-
-def _integer(digits: str) -> int:
-    if len(digits) > 20 or not -(1 << 63) <= (value := int(digits)) < 1 << 64:
-        raise Refused(f"the integer {digits[:24]}{'…' * (len(digits) > 24)} does not fit 64 bits")
-    return value
-
-
-def _fraction(digits: str) -> float:
-    if math.isinf(value := float(digits)):
-        raise Refused(f'the number {digits[:24]} does not fit a float: write "inf" or "-inf" to mean that')
-    return value
-
-
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=_fraction, parse_constant=_NON_FINITE.get
-)
+    return Record(line, value)

@@ -25,6 +25,7 @@ from tilewright.service.middleware.observe import Observe
 from tilewright.service.routes import kernels, results, status, sweeps, tilings, timelines, uploads, wanted
 from tilewright.service.settings import Tokens
 from tilewright.service.tiler import Tiler
+from tilewright.tiling.registry import all_ops
 
 # FastAPI silences this about its own aliases too, but not for models that are built on first use.
 warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
@@ -36,8 +37,6 @@ _SAVED_AT_ONCE = 100  # so that a flood of new shapes costs no more than a trick
 log = logging.getLogger(__name__)
 
 ROUTERS = [
-    timelines.router,
-    kernels.router,
     sweeps.router,
     uploads.router,
     results.router,
@@ -55,6 +54,8 @@ def create_app(db: Database, tokens: Tokens | None, stopping: threading.Event) -
 
 
 def create_api() -> FastAPI:
+    """With routes for the ops that are loaded by now."""
+    ops = tuple(all_ops())
     api = FastAPIOffline(
         title="tilewright",
         summary="Tiling and autotuning for Huawei Ascend NPUs",
@@ -63,11 +64,11 @@ def create_api() -> FastAPI:
         static_url="/static/docs",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         lifespan=_lifespan,
-        routes=list(tilings.router.routes),  # first, and with no router in between, for speed
+        routes=list(tilings.router_for(ops).routes),  # first, and with no router in between, for speed
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     errors.install(api)
-    for router in ROUTERS:
+    for router in (timelines.router_for(ops), kernels.router_for(ops), sweeps.router_for(ops), *ROUTERS):
         api.include_router(router)
     dashboard.install(api)
     api.openapi = partial(_with_token, api.openapi)  # type: ignore[method-assign]

@@ -1,31 +1,35 @@
-"""Parse the JSON of a request."""
+"""The JSON of a request, and the limits on its size."""
 
-import codecs
 import reprlib
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
+from tilewright.formats import json_text
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Op
+from tilewright.tiling.workloads import MAX_WORKLOADS
 
-MAX_NESTING = 200  # the parser's own
 MAX_VALUES = 2_000_000
 MAX_PART_BYTES = 1 << 16
 
 
 def parse_json(text: bytes) -> Any:
-    """Integers of any size stay exact."""
-    is_long = len(text) > MAX_PART_BYTES
-    if is_long and sum(map(text.count, b",[{")) > MAX_VALUES:
-        raise Refused(f"the request holds too many values: the limit is {MAX_VALUES}")
-    try:
-        document = from_json(text.removeprefix(codecs.BOM_UTF8))
-    except ValueError as error:
-        raise Refused(f"the request is not valid JSON: {error}") from None
-    if is_long:
-        require_small_parts(document)
+    if len(text) <= MAX_PART_BYTES:
+        return json_text.parse_json(text)
+    require_few_values(text)
+    document = json_text.parse_json(text)
+    require_small_parts(document)
     return document
+
+
+def require_few_values(text: bytes) -> None:
+    """Before it is parsed, since a value takes far more memory than its text."""
+    if sum(map(text.count, b",[{")) > MAX_VALUES:
+        raise Refused(
+            f"the request holds too many values: "
+            f"the limit is {MAX_VALUES}, in up to {MAX_WORKLOADS} workloads"
+        )
 
 
 def require_small_parts(document: Any) -> None:
@@ -33,6 +37,8 @@ def require_small_parts(document: Any) -> None:
     workloads = []
     if isinstance(document, dict) and isinstance(document.get("workloads"), list):
         workloads, document = document["workloads"], {**document, "workloads": []}
+    if len(workloads) > MAX_WORKLOADS:
+        raise Refused(f"workloads has {len(workloads)} items: it may have at most {MAX_WORKLOADS}")
     for number, part in enumerate([document, *workloads], -1):
         if len(to_json(part)) > MAX_PART_BYTES:
             what = f"workloads.{number}" if number >= 0 else "the request, apart from its workloads,"

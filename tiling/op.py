@@ -1,9 +1,12 @@
 """What an op and its kernels provide."""
 
+import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
+
+from pydantic_core import to_jsonable_python
 
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Argument, Tiling, Variant
@@ -11,6 +14,8 @@ from tilewright.tiling.socs import Arch, Family, Platform, Soc
 from tilewright.tiling.structs import Struct
 from tilewright.tiling.tensors import Tensor
 from tilewright.tiling.values import Value
+
+ALL_KERNELS = "all"  # in a sweep, in place of a kernel's name
 
 
 class Request(Value):
@@ -135,15 +140,27 @@ class Op:
     example: Mapping[str, Any]  # a body for `POST /tiling/{name}`; for a user's op, a guess
     origin: str = "tilewright"  # where it is defined, for messages
 
+    def __post_init__(self) -> None:
+        """The example is shown as JSON, whatever its author wrote."""
+        example = to_jsonable_python(dict(self.example), fallback=_as_json)
+        object.__setattr__(self, "example", json.loads(json.dumps(example), parse_constant=str))
+
+    def kernels_on(self, soc: Soc) -> list[Kernel[Any, Any]]:
+        return [kernel for kernel in self.kernels if soc.family in kernel.families]
+
     def find_kernel(self, name: str | None, platform: Platform) -> Kernel[Any, Any]:
         """Bytes made for one kernel are garbage to another, so this never picks a substitute."""
-        wanted = self.kernels[0].name if name is None else name.lower()
+        soc, wanted = platform.soc, self.kernels[0].name if name is None else name.strip().lower()
         for kernel in self.kernels:
-            if kernel.name == wanted and platform.soc.family in kernel.families:
+            if kernel.name == wanted and soc.family in kernel.families:
                 return kernel
-        offered = [kernel.name for kernel in self.kernels if platform.soc.family in kernel.families]
-        advice = " or ".join(f'"kernel": "{name}"' for name in offered) or "another SoC"
-        raise Refused(
-            f"kernel {wanted[:40]!r} has no public layout for {self.name} on {platform.soc.name}: "
-            f"ask for {advice}"
-        )
+        advice = " or ".join(f'"kernel": "{it.name}"' for it in self.kernels_on(soc)) or "another SoC"
+        if any(kernel.name == wanted for kernel in self.kernels):
+            cause = f"has no public layout for {self.name} on {soc.name}"
+        else:
+            cause = "is only for sweeps" if wanted == ALL_KERNELS else f"is unknown for {self.name}"
+        raise Refused(f"kernel {wanted[:40]!r} {cause}: ask for {advice}")
+
+
+def _as_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)

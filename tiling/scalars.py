@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, ValidationInfo
 
 from tilewright.tiling.dtypes import BITS
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.values import EXACT_IN_A_DOUBLE
 
 FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23}
-_EXACT_IN_A_DOUBLE = 1 << 53
 
 
 def number_or(*words: str) -> BeforeValidator:
@@ -46,7 +46,7 @@ def scalar_bits(field: str, value: Number, dtype: str) -> int:
     if dtype in FRACTION_BITS:
         return _float_bits(field, value, dtype)
     least, greatest = _integer_range(dtype)
-    if isinstance(value, float) and abs(value) >= _EXACT_IN_A_DOUBLE and least <= value <= greatest:
+    if isinstance(value, float) and abs(value) >= EXACT_IN_A_DOUBLE and least <= value <= greatest:
         raise Refused(f"{field} is {value!r}, which may have lost digits as a float: write it as an integer")
     if isinstance(value, str) or value % 1 or not least <= value <= greatest:
         raise Refused(

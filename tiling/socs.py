@@ -1,6 +1,7 @@
 """The SoCs that we tile for, and the share of one that a request may use."""
 
 import difflib
+import re
 from typing import Literal, NamedTuple
 
 from tilewright.tiling.errors import Refused
@@ -91,21 +92,33 @@ SOCS = (
     Soc("Ascend950PR_958b", "950", 64, 1650, 112, 1390),
     Soc("Ascend950PR_9599", "950", 72, 1800, 128, 1600),
 )
-_BY_LOWER_NAME = {soc.name.lower(): soc for soc in SOCS}
+_BY_NAME = {soc.name: soc for soc in SOCS}
+
+
+def _model(name: str) -> str:
+    """What is left of a name without its letter case, its separators and "Ascend"."""
+    return re.sub(r"[\s_-]", "", name.lower()).removeprefix("ascend")
+
+
+_BY_MODEL = {_model(soc.name): soc for soc in SOCS}
+_OTHER_FAMILY_NAMES = {"910c": "91093", "a2": "910b", "a3": "91093"}
 
 
 def find_soc(name: str) -> Soc:
-    """The SoC of this name, in any letter case."""
-    if soc := _BY_LOWER_NAME.get(name.lower()):
+    """As the runtime, `npu-smi` or people write it: `Ascend910B3`, `910B3` or `ascend 910b3`."""
+    if soc := _BY_NAME.get(name) or _BY_MODEL.get(_model(name)):
         return soc
-    # Every name starts alike, which would make anything look close.
-    models = {known.removeprefix("ascend"): soc.name for known, soc in _BY_LOWER_NAME.items()}
-    wanted = name[:64].lower().removeprefix("ascend")
-    close = difflib.get_close_matches(wanted, models, n=4, cutoff=0.4) or ["910b2", "950pr_9599"]
-    raise Refused(
-        f"soc {name[:64]!r} is not a 910B, 910_93 or 950 SoC that is known here; "
-        f"did you mean {', '.join(models[model] for model in close)}?"
-    )
+    said, wanted = f"soc {name[:64]!r}", _model(name[:64])
+    wanted = _OTHER_FAMILY_NAMES.get(wanted, wanted)
+    if wanted in ("910", "910b", "91093", "950", "950dt", "950pr"):
+        members = [soc.name for model, soc in _BY_MODEL.items() if model.startswith(wanted)]
+        raise Refused(f"{said} is a family, not one SoC: did you mean {', '.join(members)}?")
+    # A tiling for another chip would be wrong, so only a slip within a family gets a suggestion.
+    kin = [model for model, soc in _BY_MODEL.items() if wanted.startswith(_model(soc.family))]
+    close = difflib.get_close_matches(wanted, kin, n=4, cutoff=0)
+    if close := close or [model for model in _BY_MODEL if model[-4:] == wanted]:
+        raise Refused(f"{said} is unknown: did you mean {', '.join(_BY_MODEL[it].name for it in close)}?")
+    raise Refused(f"{said} is not served: tilewright tiles only for the 910B, 910_93 and 950 families")
 
 
 def find_platform(soc_name: str, cores: int | None = None, ub_bytes: int | None = None) -> Platform:

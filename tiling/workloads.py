@@ -1,29 +1,32 @@
 """A request together with the kernel and platform that it is tiled for."""
 
+import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from tilewright.tiling.errors import Refused, explain
+from tilewright.tiling.errors import Mistake, Refused, explain
 from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Kernel, Knobs, Op, Plan, Request
-from tilewright.tiling.registry import find_op
+from tilewright.tiling.names import field_names, fold_names
+from tilewright.tiling.op import ALL_KERNELS, Kernel, Knobs, Op, Plan, Request
+from tilewright.tiling.registry import find_op, loaded_op
 from tilewright.tiling.socs import Platform, find_platform
 from tilewright.tiling.values import Positive, Value
 
 MAX_NAME_LENGTH = 200
+MAX_WORKLOADS = 10_000  # in a batch or a sweep
 Word = Annotated[str, Field(max_length=64)]
 
 
 class Target(Value):
     """What a request is tiled for."""
 
-    soc: Word = Field(description="Such as `Ascend950PR_9599` or `Ascend910B2`, in any letter case")
+    soc: Word = Field(description="Such as `Ascend950PR_9599` or `910B2`, in any letter case")
     cores: Positive | None = Field(None, description="A cap below the SoC's vector cores")
     ub_bytes: Positive | None = Field(None, description="A cap below the SoC's UB")
-    kernel: Word | None = Field(None, description="`cann` or `tilewright`")
+    kernel: Word | None = Field(None, description="`cann`, `tilewright`, or `custom` for your own op")
 
 
 class _Envelope(Target):
@@ -55,8 +58,15 @@ class Workload(NamedTuple):
             try:
                 knobs = self.kernel.knobs.model_validate(knobs or {})
             except ValidationError as error:
-                raise explain(error, within="knobs") from None
+                raise self._refuse_knobs(error) from None
         return self.kernel.plan(self.request, self.platform, knobs)
+
+    def _refuse_knobs(self, error: ValidationError) -> Refused:
+        refusal = explain(error, within="knobs")
+        if any(cause["type"] == "extra_forbidden" for cause in error.errors()):
+            known = ", ".join(field_names(self.kernel.knobs)) or "none"
+            return Refused(f"{refusal}: the knobs of {self.op.name}'s {self.kernel.name} kernel are {known}")
+        return refusal
 
     def candidates(self) -> list[Plan]:
         """Legal plans with distinct tilings, the default first."""
@@ -90,12 +100,50 @@ def require_object(fields: object) -> Mapping[str, Any]:
 
 def parse_workload(fields: object, **defaults: Any) -> Workload:
     """From `{"op": …, <request fields>}`. `defaults`, such as `soc`, fill in what it leaves out."""
+    envelope, op, request, platform = _parse({**defaults, **require_object(fields)})
+    kernel = op.find_kernel(envelope.kernel, platform)
+    return Workload(op, kernel, platform, request, envelope.name, envelope.count)
+
+
+def parse_for_sweep(fields: object, **defaults: Any) -> list[Workload]:
+    """The workload on the kernel that it names, or on each that the SoC has if that is `all`.
+
+    One that names none takes the first of the SoC's kernels that serves it.
+    """
+    envelope, op, request, platform = _parse({**defaults, **require_object(fields)})
+    kernels = op.kernels_on(platform.soc)
+    if not kernels or (envelope.kernel is not None and envelope.kernel.strip().lower() != ALL_KERNELS):
+        kernels = [op.find_kernel(envelope.kernel if kernels else None, platform)]
+    workloads = [Workload(op, kernel, platform, request, envelope.name, envelope.count) for kernel in kernels]
+    if envelope.kernel is not None:
+        return workloads
+    for workload in workloads[:-1]:
+        with suppress(Refused):
+            workload.plan()
+            return [workload]
+    return workloads[-1:]
+
+
+def fold_workload(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A file's workload, with its keys in the letter case of its op's fields."""
+    folded: dict[str, Any] = fold_names(fields, _Envelope)
+    op = loaded_op(name) if isinstance(name := folded.get("op"), str) else None
+    return fold_names(folded, _Envelope, op.request) if op else folded
+
+
+def _parse(fields: Mapping[str, Any]) -> tuple[_Envelope, Op, Request, Platform]:
     try:
-        envelope = _Envelope.model_validate({**defaults, **require_object(fields)})
-        op = find_op(envelope.op)
+        envelope = _Envelope.model_validate(fields)
+    except ValidationError as error:
+        raise explain(error) from None
+    op = find_op(envelope.op)
+    try:
         request = op.request.model_validate(envelope.model_extra)
     except ValidationError as error:
         raise explain(error) from None
-    platform = find_platform(envelope.soc, envelope.cores, envelope.ub_bytes)
-    kernel = op.find_kernel(envelope.kernel, platform)
-    return Workload(op, kernel, platform, request, envelope.name, envelope.count)
+    except Exception as error:  # an author's annotations may hold validators
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [f", line {line}" for frame, line in frames if frame.f_code.co_filename == op.origin]
+        cause = f"checking the fields of {op.name} raised {type(error).__name__}: {error}"
+        raise Mistake(f"{op.origin}{''.join(lines[-1:])}: {cause}") from error
+    return envelope, op, request, find_platform(envelope.soc, envelope.cores, envelope.ub_bytes)

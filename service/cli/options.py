@@ -12,7 +12,7 @@ Db = Annotated[
     str | None,
     Option("--db", metavar="URL", help="The database. Without it, SQLite in the user's data folder."),
 ]
-SOC = Option("--soc", metavar="NAME", help="Such as Ascend950PR_9599 or Ascend910B2.")
+SOC = Option("--soc", metavar="NAME", help="Such as Ascend950PR_9599 or 910B2.")
 Soc = Annotated[str, SOC]
 OptionalSoc = Annotated[str | None, SOC]
 Kernel = Annotated[str | None, Option("--kernel", metavar="NAME", help="`cann` or `tilewright`.")]

@@ -17,7 +17,10 @@ def tune(
     ],
     soc: options.Soc,
     device: options.Device = "sim",
-    kernel: options.Kernel = None,
+    kernel: Annotated[
+        str | None,
+        Option(metavar="NAME", help="`cann`, `tilewright` or `all`. Without it, the first that serves."),
+    ] = None,
     cores: options.Cores = None,
     ub_bytes: options.UbBytes = None,
     cache: Annotated[Literal["warm", "cold"], Option(help="The cache state to time in.")] = "warm",
@@ -26,28 +29,23 @@ def tune(
     share_device: options.ShareDevice = False,
     deadline: options.Deadline = 60,
     db: options.Db = None,
+    strict: Annotated[bool, Option("--strict", help="Exit with 1 if any workload has an error.")] = False,
+    all_rows: Annotated[bool, Option("--all-rows", help="Show every row, not a short report.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Tune the workloads of a file, with no server, and store the results."""
-    from pydantic import ValidationError
-
     from tilewright.db.database import Database
-    from tilewright.db.sweeps import SweepRequest
-    from tilewright.formats.files import read_workloads
     from tilewright.service.cli import report
-    from tilewright.tiling.errors import Refused, explain
+    from tilewright.service.sweep_files import read_sweep
+    from tilewright.tiling.errors import Refused
 
-    records = read_workloads(sys.stdin.buffer.read() if str(file) == "-" else file)
     target = options.given(soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes)
-    workloads = [record.fields for record in records]
-    try:
-        request = SweepRequest(**target, workloads=workloads, cache=cache, trials=trials, seconds=seconds)
-    except ValidationError as error:
-        raise explain(error) from None
+    source = sys.stdin.buffer if str(file) == "-" else file
+    request = read_sweep(source, **target, cache=cache, trials=trials, seconds=seconds)
     from tilewright.tuning.worker import run_sweep  # slow, so a mistake in the file is told first
 
     with Database(db) as database:
-        with report.progress_bar(len(records)) as advance:
+        with report.progress_bar() as advance:
             try:
                 sweep = run_sweep(
                     database, request, device, advance, share_device=share_device, deadline_s=deadline
@@ -57,11 +55,13 @@ def tune(
                 raise
         if sweep.status == "cancelled":
             raise Refused(f"the sweep was cancelled after {sweep.done} of {sweep.total} workloads")
-        results = report.results_by_line(database, sweep, [record.line for record in records])
+        results = report.results_of(database, sweep)
         if as_json:
             for result in results:
                 print(result.model_dump_json(exclude_none=True))
         else:
-            report.print_table(sweep, results)
+            report.Report(database, sweep, results, all_rows).print()
     if sweep.status == "failed":
         raise Refused("no workload could be tuned")
+    if strict and sweep.errors:
+        raise Refused(f"{sweep.errors} of {sweep.total} workloads could not be tuned")

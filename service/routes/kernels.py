@@ -3,7 +3,7 @@
 import shlex
 from typing import Annotated
 
-from fastapi import Path, Query, Request
+from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, Field, ValidationError
 
 from tilewright.kernels.emulator import emulate
@@ -17,22 +17,18 @@ from tilewright.service.tiler import Tiler
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.op import Compiled, Op
-from tilewright.tiling.registry import all_ops, find_op
+from tilewright.tiling.registry import find_op
 from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import MIN_SIMT_CACHE_BYTES, find_soc
-from tilewright.tiling.values import MAX_INTEGER
+from tilewright.tiling.values import MAX_INTEGER, Natural, whole
 from tilewright.tiling.winners import Preference
 from tilewright.tiling.workloads import Workload, parse_workload
-
-router = make_router("kernels", 413)
-
-Natural = Annotated[int, Field(strict=True, ge=0, le=MAX_INTEGER)]
 
 
 class Launch(Preference):
     """A body for `POST /tiling/{op}` may be reused: of its wishes, only `cache` counts here."""
 
-    tiling_key: Annotated[int, Field(strict=True, ge=0, lt=1 << 64)]
+    tiling_key: Annotated[int, *whole(0, (1 << 64) - 1)]
     block_dim: Natural
     tiling_hex: str = Field(pattern="^([0-9a-fA-F]{2})*$", description="Two hex digits for each byte")
     workspace_bytes: Natural | None = Field(None, description="Enough, if left out")
@@ -73,6 +69,8 @@ async def _check(tiler: Tiler, op: Op, body: object) -> Verdict:
     except ValidationError as error:
         raise explain(error) from None
     workload = parse_workload(fields)
+    if workload.kernel.program is None:
+        raise Refused(f"{op.name} has no core program, so the emulator cannot check a tiling of it")
     tiling, soc = launch.tiling(workload), workload.platform.soc
     model = tiler.catalog.model(soc.name)
 
@@ -84,7 +82,7 @@ async def _check(tiler: Tiler, op: Op, body: object) -> Verdict:
     return await tiler.compute(judge)
 
 
-def _add_route(op: Op) -> None:
+def _add_route(router: APIRouter, op: Op) -> None:
     tiling = parse_workload(op.example, op=op.name).plan().tiling
     launch = {"tiling_key": tiling.key, "block_dim": tiling.block_dim, "tiling_hex": tiling.data.hex()}
     body = body_of(op, "Check", Launch, {**op.example, **launch})
@@ -95,17 +93,21 @@ def _add_route(op: Op) -> None:
         return await _check(tiler, op, fields)
 
 
-for _op in all_ops():
-    _add_route(_op)
+def router_for(ops: tuple[Op, ...]) -> APIRouter:
+    router = make_router("kernels", 413)
+    for op in ops:
+        if op.kernels[0].program:
+            _add_route(router, op)
+    router.post("/check/{op}", include_in_schema=False)(check_by_name)
+    router.get("/kernels/{op}", responses=documented(404))(kernel_source)
+    return router
 
 
-@router.post("/check/{op}", include_in_schema=False)
 async def check_by_name(tiler: TheTiler, request: Request, op: str) -> Verdict:
     """Another letter case, or a 404 that lists the ops."""
     return await _check(tiler, find_op(op), read_json(request))
 
 
-@router.get("/kernels/{op}", responses=documented(404))
 def kernel_source(
     op: Annotated[str, Path(examples=["clamp"])], soc: Annotated[str, Query(examples=[EXAMPLE_SOC])]
 ) -> KernelSource:

@@ -1,25 +1,46 @@
 """Bodies as OpenAPI shows them, built from the registry. `parse_workload` does the validating."""
 
-from functools import reduce
+import json
+import logging
+from collections.abc import Sequence
+from functools import lru_cache, reduce
 from operator import or_
 from typing import Annotated, Any, Literal
 
 from fastapi import Body
-from pydantic import BaseModel, Field, SkipValidation, create_model
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, create_model
 
-from tilewright.db.sweeps import MAX_WORKLOADS
 from tilewright.tiling.op import Op
-from tilewright.tiling.registry import all_ops
+from tilewright.tiling.socs import FAMILIES
 from tilewright.tiling.values import Positive
-from tilewright.tiling.workloads import MAX_NAME_LENGTH, Target
+from tilewright.tiling.workloads import MAX_NAME_LENGTH, MAX_WORKLOADS, Target
 
 EXAMPLE_SOC = "Ascend950PR_9599"
 
+log = logging.getLogger(__name__)
+
+
+class _AnyFields(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+@lru_cache(maxsize=1024)
+def _shown_fields(op: Op) -> type[BaseModel]:
+    """An author's annotations may have no schema, which must not cost the other ops theirs."""
+    try:
+        json.dumps(op.request.model_json_schema(), allow_nan=False)
+    except Exception as error:
+        log.warning("%s: /docs cannot show the fields of %s: %s", op.origin, op.name, error)
+        return _AnyFields
+    return op.request
+
 
 def _described(op: Op, suffix: str, /, *extras: type[BaseModel], **fields: Any) -> type[BaseModel]:
+    # Only an underscore before a letter can be told from the capital that it becomes.
+    words = (word.capitalize() if word[:1].isalpha() else f"_{word}" for word in op.name.split("_"))
     return create_model(
-        op.name.title().replace("_", "") + suffix,
-        __base__=(*extras, op.request),
+        "".join(words) + suffix,
+        __base__=(*extras, _shown_fields(op)),
         __doc__=op.summary,
         name=(str | None, Field(None, max_length=MAX_NAME_LENGTH)),
         count=(Positive, Field(1, description="How often it is called")),
@@ -42,18 +63,22 @@ def _workload(op: Op) -> type[BaseModel]:
     return _described(op, "Workload", op=(Literal[op.name], ...), **overrides)
 
 
-def example_workloads() -> list[dict[str, Any]]:
-    """Each op's example, on the kernel that every SoC has."""
+@lru_cache(maxsize=1)
+def workloads_of(ops: tuple[Op, ...]) -> Any:
+    """A list of any of these ops. Each is judged on its own, so that a bad one does not fail the rest."""
+    one: Any = Annotated[reduce(or_, map(_workload, ops)), SkipValidation]
+    return Annotated[list[one], Field(max_length=MAX_WORKLOADS)]
+
+
+def example_workloads(ops: Sequence[Op]) -> list[dict[str, Any]]:
+    """The examples that any machine can tune for any SoC, which takes a core program."""
     return [
         {
             "op": op.name,
-            **{name: value for name, value in op.example.items() if name != "soc"},
-            "kernel": "tilewright",
+            **{name: it for name, it in op.example.items() if name != "soc"},
+            "kernel": kernel.name,
         }
-        for op in all_ops()
+        for op in ops
+        for kernel in op.kernels
+        if kernel.program and kernel.families == FAMILIES
     ]
-
-
-# Each is judged on its own, so that a bad one does not fail the rest.
-_AnyWorkload: Any = Annotated[reduce(or_, map(_workload, all_ops())), SkipValidation]
-Workloads = Annotated[list[_AnyWorkload], Field(max_length=MAX_WORKLOADS)]

@@ -3,21 +3,22 @@
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from itertools import count
-from typing import Annotated
+from typing import Annotated, Any
 
 import anyio
-from fastapi import Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import Field
+from pydantic import Field, create_model
 
 from tilewright.db.database import Unavailable
 from tilewright.db.results import MAX_PAGE
 from tilewright.db.sweeps import Status, Sweep, SweepPage, SweepRequest, get_sweep, list_sweeps
 from tilewright.service.errors import NotFound, documented
 from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
-from tilewright.service.routes.schemas import EXAMPLE_SOC, Workloads, example_workloads, with_example
+from tilewright.service.routes.schemas import EXAMPLE_SOC, example_workloads, with_example, workloads_of
 from tilewright.service.tiler import Tiler
+from tilewright.tiling.op import Op
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tuning import jobs
 
@@ -26,12 +27,6 @@ _POLLS_A_PING = 60
 _EVENT_STREAM = "text/event-stream"
 
 router = make_router("sweeps", 413, 503)
-
-
-class NewSweep(SweepRequest):
-    """`kernel`, `cores` and `ub_bytes` apply to each workload that does not name its own."""
-
-    workloads: Workloads = Field(min_length=1)
 
 
 class SweepQuery(Value):
@@ -50,20 +45,29 @@ async def _find_sweep(tiler: TheTiler, sweep_id: str) -> Sweep:
 
 
 TheSweep = Annotated[Sweep, Depends(_find_sweep)]
+_IdempotencyKey = Annotated[
+    str | None, Header(max_length=200, description="A retry with this key gets the same sweep")
+]
 
 
-@router.post("/sweeps", status_code=202, responses=documented(429))
-def start_sweep(
-    db: TheDatabase,
-    request: Annotated[
-        NewSweep, with_example({"soc": EXAMPLE_SOC, "device": "sim", "workloads": example_workloads()})
-    ],
-    idempotency_key: Annotated[
-        str | None, Header(max_length=200, description="A retry with this key gets the same sweep")
-    ] = None,
-) -> Sweep:
-    """A workload that cannot be served becomes a result with an `error`, and the rest go on."""
-    return jobs.submit(db, request, idempotency_key)
+def router_for(ops: tuple[Op, ...]) -> APIRouter:
+    """The one route here whose body depends on the ops."""
+    typed = create_model(
+        "NewSweep",
+        __base__=SweepRequest,
+        __doc__="`kernel`, `cores` and `ub_bytes` apply to each workload that does not name its own.",
+        workloads=(workloads_of(ops), Field(min_length=1)),
+    )
+    example = {"soc": EXAMPLE_SOC, "device": "sim", "workloads": example_workloads(ops)}
+    body: Any = Annotated[typed, with_example(example)]
+    starting = make_router("sweeps", 413, 429, 503)
+
+    @starting.post("/sweeps", status_code=202)
+    def start_sweep(db: TheDatabase, request: body, idempotency_key: _IdempotencyKey = None) -> Sweep:
+        """A workload that cannot be served becomes a result with an `error`, and the rest go on."""
+        return jobs.submit(db, request, idempotency_key)
+
+    return starting
 
 
 @router.get("/sweeps")

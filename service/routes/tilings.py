@@ -3,35 +3,40 @@
 from typing import Annotated, Any
 
 import anyio
-from fastapi import Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from tilewright.service.json_text import with_op
 from tilewright.service.middleware.cache import REPEATABLE, send_json
 from tilewright.service.routes.base import Items, TheTiler, make_router, read_json, tiler_of
-from tilewright.service.routes.schemas import EXAMPLE_SOC, Workloads, body_of, example_workloads, with_example
+from tilewright.service.routes.schemas import (
+    EXAMPLE_SOC,
+    body_of,
+    example_workloads,
+    with_example,
+    workloads_of,
+)
 from tilewright.service.tiler import Receipt, Tiler
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Op
-from tilewright.tiling.registry import all_ops, find_op
+from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import find_platform
 from tilewright.tiling.winners import Preference, parse_request
 from tilewright.tiling.workloads import Target, Workload
 
 _TURN = 16  # workloads of a batch, after which other requests get the event loop
-
-router = make_router("tilings", 413)
+_CLIENT_LEFT = 499  # as nginx logs it
 
 
 class Batch(Preference, Target):
     """The fields beside `workloads` apply to each that does not name its own."""
 
     knobs: None = Field(None, description="Knobs differ by op, so they belong in a workload")
-    workloads: Workloads
+    workloads: list[Any]
 
 
 class Refusal(BaseModel):
@@ -57,7 +62,7 @@ async def _tile(request: Request, op: Op, fields: object) -> tuple[Answer, Recei
     return await (await tiler_of(request)).tile(*parse_request(with_op(fields, op)))
 
 
-def _add_route(op: Op) -> None:
+def _add_route(router: APIRouter, op: Op) -> None:
     body = body_of(op, "Tiling", Preference, dict(op.example))
 
     async def tile(request: Request, fields: body) -> tuple[Answer, Receipt]:  # type: ignore[valid-type]
@@ -73,22 +78,28 @@ def _add_route(op: Op) -> None:
     )
 
 
-for _op in all_ops():
-    _add_route(_op)
+def router_for(ops: tuple[Op, ...]) -> APIRouter:
+    router = make_router("tilings", 413)
+    for op in ops:
+        _add_route(router, op)
+    router.post("/tiling/{op}", include_in_schema=False)(tile_by_name)
+    typed = create_model("Batch", __base__=Batch, __doc__=Batch.__doc__, workloads=(workloads_of(ops), ...))
+    body: Any = Annotated[typed, with_example({"soc": EXAMPLE_SOC, "workloads": example_workloads(ops)})]
+
+    @router.post("/tilings", response_model=Items[Answer | Refusal])
+    async def tile_many(request: Request, tiler: TheTiler, batch: body) -> Response:
+        """One item for each workload, in order. A bad workload gives `{"error": …}` in its place."""
+        return await _tile_many(request, tiler, batch)
+
+    return router
 
 
-@router.post("/tiling/{op}", include_in_schema=False)
 async def tile_by_name(request: Request, op: str) -> Any:
     """Another letter case, or a 404 that lists the ops."""
     return (await _tile(request, find_op(op), read_json(request)))[0]
 
 
-@router.post("/tilings", response_model=Items[Answer | Refusal])
-async def tile_many(
-    tiler: TheTiler,
-    batch: Annotated[Batch, with_example({"soc": EXAMPLE_SOC, "workloads": example_workloads()})],
-) -> Response:
-    """One item for each workload, in order. A bad workload gives `{"error": …}` in its place."""
+async def _tile_many(request: Request, tiler: Tiler, batch: Batch) -> Response:
     find_platform(batch.soc, batch.cores, batch.ub_bytes)  # a fault of the whole batch is no item's error
     defaults = batch.model_dump(exclude={"workloads"}, exclude_unset=True)
     text = bytearray(b'{"items":[')
@@ -98,6 +109,8 @@ async def tile_many(
         for call in turn:
             text += to_json(await _item(tiler, call)) + b","
         await anyio.lowlevel.checkpoint()
+        if await request.is_disconnected():
+            return Response(status_code=_CLIENT_LEFT)
     if batch.workloads:
         del text[-1]
     text += b"]}"

@@ -1,5 +1,6 @@
 """A tiling together with what it takes to draw it."""
 
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from tilewright.kernels.model.timeline import Timeline, timeline
@@ -11,25 +12,25 @@ from tilewright.service.routes.schemas import body_of
 from tilewright.service.tiler import Tiler
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.op import Op
-from tilewright.tiling.registry import all_ops
 from tilewright.tiling.winners import Preference, parse_request
-
-router = make_router("timelines", 413)
 
 
 class Drawing(BaseModel):
     tiling: Answer
     cores: int = Field(description="That the request may use")
     ub_capacity: int = Field(description="The bytes that this kernel may use")
-    loaded_bytes: list[int] = Field(description="By each launched core")
-    stored_bytes: list[int]
-    timeline: Timeline
+    loaded_bytes: list[int] | None = Field(None, description="By each launched core")
+    stored_bytes: list[int] | None = None
+    timeline: Timeline | None = Field(None, description="These three are None without a core program")
 
 
 async def _draw(tiler: Tiler, op: Op, fields: object) -> Drawing:
     workload, preference = parse_request(with_op(fields, op))
     answer, _ = await tiler.tile(workload, preference, counted=False)
-    soc = workload.platform.soc
+    soc, cores = workload.platform.soc, workload.platform.cores
+    ub_capacity = workload.kernel.ub_capacity(workload.platform)
+    if workload.kernel.program is None:
+        return Drawing(tiling=answer, cores=cores, ub_capacity=ub_capacity)
     model = tiler.catalog.model(soc.name)
 
     def draw() -> Drawing:
@@ -37,8 +38,8 @@ async def _draw(tiler: Tiler, op: Op, fields: object) -> Drawing:
         moved = traffic(program)
         return Drawing(
             tiling=answer,
-            cores=workload.platform.cores,
-            ub_capacity=workload.kernel.ub_capacity(workload.platform),
+            cores=cores,
+            ub_capacity=ub_capacity,
             loaded_bytes=moved.loaded_bytes.tolist(),
             stored_bytes=moved.stored_bytes.tolist(),
             timeline=timeline(program, soc, model, preference.cache),
@@ -47,7 +48,7 @@ async def _draw(tiler: Tiler, op: Op, fields: object) -> Drawing:
     return await tiler.compute(draw)
 
 
-def _add_route(op: Op) -> None:
+def _add_route(router: APIRouter, op: Op) -> None:
     body = body_of(op, "Timeline", Preference, dict(op.example))
 
     @router.post(f"/tiling/{op.name}/timeline", name=f"timeline of {op.name}")
@@ -56,5 +57,8 @@ def _add_route(op: Op) -> None:
         return await _draw(tiler, op, fields)
 
 
-for _op in all_ops():
-    _add_route(_op)
+def router_for(ops: tuple[Op, ...]) -> APIRouter:
+    router = make_router("timelines", 413)
+    for op in ops:
+        _add_route(router, op)
+    return router

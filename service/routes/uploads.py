@@ -4,15 +4,13 @@ from typing import Annotated
 
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from tilewright.db.database import Database
-from tilewright.db.sweeps import MAX_WORKLOADS, Sweep, SweepRequest
-from tilewright.formats.files import read_workloads
-from tilewright.service.json_text import require_small_parts
+from tilewright.db.sweeps import Sweep
 from tilewright.service.routes.base import TheDatabase, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC
-from tilewright.tiling.errors import Refused, explain
+from tilewright.service.sweep_files import read_sweep
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word
@@ -41,18 +39,9 @@ class SweepOptions(Value):
     "/sweeps/file", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _FILE}}
 )
 async def sweep_file(db: TheDatabase, options: Annotated[SweepOptions, Query()], request: Request) -> Sweep:
-    """The body is JSON Lines or one JSON array. Each error names its line."""
+    """The body is JSON objects, one after another or in one array. Each error names its line."""
     return await run_in_threadpool(_submit, db, options, await request.body())
 
 
 def _submit(db: Database, options: SweepOptions, file: bytes) -> Sweep:
-    records = read_workloads(file)
-    if len(records) > MAX_WORKLOADS:
-        raise Refused(f"the file holds {len(records)} workloads: the limit for a sweep is {MAX_WORKLOADS}")
-    workloads = [record.fields for record in records]
-    require_small_parts({"workloads": workloads})
-    try:
-        request = SweepRequest(**dict(options), workloads=workloads)
-    except ValidationError as error:
-        raise explain(error) from None
-    return jobs.submit(db, request, lines=[record.line for record in records])
+    return jobs.submit(db, read_sweep(file, **dict(options)))

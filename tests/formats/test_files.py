@@ -3,11 +3,13 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import create_model
 
 from support.vectors import ROOT
 from tilewright.formats import files
 from tilewright.formats.files import BadLine, read_records, read_workloads
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.names import fold_names
 from tilewright.tiling.workloads import parse_workload
 
 FIRST = {"name": "注意力 \u2028 1", "op": "view_copy", "dtype": "half", "dst": {"size": [4, 8]}}
@@ -26,9 +28,13 @@ LINES = [json.dumps(workload, ensure_ascii=False) for workload in (FIRST, SECOND
         (json.dumps([FIRST, SECOND]), [1, 1]),
         ("\ufeff\r\n[\r\n" + ",\r\n\r\n".join(LINES) + "\r\n]\r\n", [3, 5]),
         (json.dumps([FIRST, SECOND], indent=2), [2, 13]),
+        ("\n".join(json.dumps(it, indent=2) for it in (FIRST, SECOND)), [1, 12]),
+        ("\r\n\r\n".join(json.dumps(it, indent=0) for it in (FIRST, SECOND)), [1, 13]),
     ],
 )
-def test_a_file_as_people_save_it_reads_like_a_clean_one(text, lines, tmp_path):
+@pytest.mark.parametrize("block", [1, 1 << 16])
+def test_a_file_as_people_save_it_reads_like_a_clean_one(text, lines, block, tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_BLOCK", block)
     path = tmp_path / "workloads"
     path.write_bytes(text.encode())
     assert read_workloads(path) == read_workloads(text.encode()) == [(lines[0], FIRST), (lines[1], SECOND)]
@@ -45,9 +51,9 @@ def test_the_non_finite_literals_of_python_become_our_spellings():
         (b'{"op": view_copy}', "not JSON at column 8: Expecting value, found 'view_copy}"),
         (b'{"op": "a", "OP": "b"}', "the key 'OP' appears twice"),
         (b'{"dst": {"size": [1], "size": [2]}}', "the key 'size' appears twice"),
-        (b'{"count": 18446744073709551616}', "does not fit 64 bits"),
-        (b'{"count": -9223372036854775809}', "does not fit 64 bits"),
-        (b'{"count": ' + b"9" * 100_000 + b"}", "does not fit 64 bits"),
+        (b'{"op": "view_copy", "dst": {"size": [1], "SIZE": [2]}}', "the key 'SIZE' appears twice"),
+        (b'{"count": -2' + b"0" * 308 + b"}", "does not fit a float"),
+        (b'{"count": ' + b"9" * 100_000 + b"}", "does not fit a float"),
         (b'{"max": 1e999}', "does not fit a float"),
         (b'{"a":' * 17 + b"1" + b"}" * 17, "deeper than the limit of 16"),
         (b'{"a":' + b"[" * 200_000, "deeper than the limit of 16"),
@@ -71,7 +77,8 @@ def test_a_fault_is_refused_with_its_line_and_cause(layout, line, cause):
         (b" \r\n", "holds no workloads"),
         (b"[]", "holds no workloads"),
         (b"{} {}", "line 1: '{}' follows the object"),
-        (b'{\n"op": "clamp"\n}', "line 1: not JSON at column 2"),
+        (b'{\n  "op": clamp\n}', "line 2: not JSON at column 9"),
+        (b'{\n  "op": "clamp"\n},\n{}', "line 3: ',' follows the object"),
         (b"[{}\n{}]", "line 2: the array needs a ','"),
         (b"[{},\n{}", "line 2: the array needs a ',' or its closing"),
         (b"[{}]\n[{}]", "line 2: there is more after the array"),
@@ -100,6 +107,28 @@ def test_text_past_the_limit_is_refused(data, monkeypatch):
 def test_lines_after_a_bad_one_are_still_read():
     first, bad, last = read_records(b'{"a": 1}\n{"a": \n{"a": 3}\n')
     assert (first, bad.line, last) == ((1, {"a": 1}), 2, (3, {"a": 3}))
+
+
+def test_an_indented_object_that_is_cut_off_does_not_take_the_next_along():
+    bad, other, last = read_records(b'{\n  "a": [\n    {"b": 1},\n{"a": 2}\n  {\n    "a": 3\n  }')
+    assert (bad.line, other, last) == (3, (4, {"a": 2}), (5, {"a": 3}))
+
+
+def test_keys_keep_their_case_unless_they_stand_for_a_field():
+    [record] = read_records(b'{"knobs": {"baseM": 1, "basem": 2}}')
+    assert record.fields == {"knobs": {"baseM": 1, "basem": 2}}
+    [record] = read_workloads(b'{"Op": "Clamp", "DTYPE": "half", "Other": {"Dtype": 1}}')
+    assert record.fields == {"op": "Clamp", "dtype": "half", "Other": {"Dtype": 1}}
+
+
+def test_fields_that_differ_only_in_case_are_never_guessed():
+    model = create_model("Gemm", M=(int, ...), m=(int, ...), tileK=(int, ...), aB=(int, ...), Ab=(int, ...))
+    assert fold_names({"m": 1, "M": 2, "TILEK": 3, "AB": 4}, model) == {"m": 1, "M": 2, "tileK": 3, "AB": 4}
+
+
+def test_reading_stops_at_the_first_workload_too_many():
+    with pytest.raises(Refused, match="line 3: the file holds too many workloads"):
+        read_workloads(b"{}\n{}\n{}\nnever read", most=2)
 
 
 PIECES = [*b'{ } [ ] , : " \\ - . e 0 NaN null true 1e400 \\u \\udc00 \xff \x00 \xef\xbb\xbf'.split(), b"\n"]

@@ -1,12 +1,14 @@
 import json
+import re
 import socket
 
 import pytest
 
-from support.server import Server
+from support.server import Server, eventually
 from tilewright.db.results import MAX_PAGE
 from tilewright.db.sweeps import MAX_QUEUED, MAX_TRIALS, MAX_WORKLOADS
-from tilewright.service.json_text import MAX_NESTING, MAX_VALUES
+from tilewright.formats.json_text import MAX_NESTING
+from tilewright.service.json_text import MAX_VALUES
 from tilewright.service.middleware.body import MAX_BODY_BYTES, MAX_LIST_BODY_BYTES
 from tilewright.tiling.values import MAX_INTEGER, MAX_RANK
 
@@ -56,7 +58,7 @@ def test_deep_nesting_is_refused(server):
 
     assert "error" in post(MAX_NESTING).json()["items"][0]
     for depth in (MAX_NESTING + 1, 100_000):
-        assert "recursion limit" in post(depth).json()["detail"]
+        assert f"deeper than the limit of {MAX_NESTING}" in post(depth).json()["detail"]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +80,7 @@ def test_deep_nesting_is_refused(server):
             for path in ("/results", "/sweeps", "/wanted")
         ),
         ("/results?name=%00", None, "NUL"),
+        ("/results?op=clamp&limit=1&op=textract", None, "'op' appears 2 times"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -86,6 +89,38 @@ def test_a_value_past_its_limit_is_refused(server, path, body, words):
     assert response.status_code == 422
     assert words in response.json()["detail"]
     assert len(response.content) < 1000
+
+
+@pytest.mark.parametrize(
+    ("piece", "words"),
+    [
+        (b"{}\n", f"up to {MAX_WORKLOADS} workloads"),
+        (b"{}" + b" " * 9 + b"\n", f"line {MAX_WORKLOADS + 1}: the file holds too many workloads"),
+        (b"\n", "holds no workloads"),
+        (b"1\n", "line 1: a record must be"),
+    ],
+    ids=["values", "workloads", "blank", "numbers"],
+)
+def test_a_file_that_is_all_filler_is_refused_at_its_first_fault(server, piece, words):
+    file = piece * (MAX_LIST_BODY_BYTES // len(piece))
+    assert words in server.http.post("/sweeps/file", params={"soc": SOC}, content=file).json()["detail"]
+
+
+def test_a_batch_stops_when_its_client_has_left(tmp_path):
+    workloads = [{**CLAMP, "shape": [4096 + size]} for size in range(MAX_WORKLOADS)]
+    body = json.dumps({"soc": SOC, "use": "predicted", "workloads": workloads}).encode()
+    head = b"POST /tilings HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+
+    def served():
+        metrics = server.http.get("/metrics").text
+        return sum(map(float, re.findall(r"^tilewright_tilings_total.* (.*)", metrics, re.MULTILINE)))
+
+    with Server(tmp_path, "--no-worker") as server:
+        with socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=60) as connection:
+            connection.sendall(head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+            eventually(served)
+        eventually(lambda: 'status="499"' in server.http.get("/metrics").text or served() == MAX_WORKLOADS)
+        assert served() < MAX_WORKLOADS
 
 
 def test_the_largest_batch_and_sweep_are_taken_until_the_queue_is_full(tmp_path):

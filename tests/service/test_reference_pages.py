@@ -8,6 +8,7 @@ from typer.core import TyperOption
 from support.vectors import OP_NAMES, ROOT
 from tilewright.db import demand, results, sweeps
 from tilewright.formats import files
+from tilewright.formats.json_text import MAX_NESTING
 from tilewright.service import cli, json_text
 from tilewright.service.middleware import body, cache
 from tilewright.tiling import values, workloads
@@ -74,8 +75,7 @@ def test_the_table_of_limits_holds_the_values_in_force():
             body.MAX_LIST_BODY_BYTES,
             json_text.MAX_PART_BYTES,
             json_text.MAX_VALUES,
-            json_text.MAX_NESTING,
-            files.MAX_NESTING,
+            MAX_NESTING,
             files.MAX_TEXT,
         ),
         *(values.MAX_RANK, values.MAX_INTEGER, values.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),

@@ -85,6 +85,16 @@ def test_a_body_that_is_no_json_object_is_refused(server, path, body):
     assert (response.status_code, type(response.json()["detail"])) == (422, str)
 
 
+@pytest.mark.parametrize(
+    "path", ["/tiling/clamp", "/tilings", "/check/clamp", "/sweeps", f"/sweeps/file?soc={SOC}"]
+)
+@pytest.mark.parametrize(
+    ("body", "words"), [(b'{"max": 1e400}', "does not fit a float"), (b'{"a": 1, "a": 1}', "appears twice")]
+)
+def test_a_body_and_a_file_are_read_alike(server, path, body, words):
+    assert words in server.http.post(path, content=body, headers=JSON).json()["detail"]
+
+
 @pytest.mark.parametrize("path", ["/tiling/view_copy", "/sweeps"])
 @pytest.mark.parametrize("headers", [{}, {"Content-Type": "application/x-www-form-urlencoded"}])
 def test_another_content_type_is_named_even_if_the_answer_is_cached(server, path, headers):

@@ -197,7 +197,7 @@ def test_tight_workspace_is_the_least_that_works():
         ({}, {"view": "rows", "piece": 4}, "only left and right pads"),
         ({}, {"view": "slab", "piece": 7}, "a divisor of 2"),
         ({}, {"template": "small"}, "a plane takes"),
-        ({}, {"cores": 49}, "there are 48"),
+        ({}, {"cores": 49}, "from 1 to 48"),
     ],
 )
 def test_illegal_choices_name_their_cause(fields, knobs, message):

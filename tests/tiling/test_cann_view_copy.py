@@ -183,7 +183,7 @@ def test_a_scalar_is_one_element():
         ({"split_axis": 0, "ub_factor": 4096}, "bytes of UB"),
         ({"split_axis": 0, "ub_factor": 8, "rank": 1}, "at least 2"),
         ({"rank": 6}, "1 to 5 or 8"),
-        ({"cores": 73}, "there are 72"),
+        ({"cores": 73}, "from 1 to 72"),
         ({"cores": True}, "knobs.cores is True"),
         ({"core": 4}, "knobs.core is not a known field"),
         ({"buffer_bytes": 32}, "knobs.buffer_bytes is 32"),

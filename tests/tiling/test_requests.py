@@ -6,7 +6,7 @@ from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import SOCS, find_soc
 from tilewright.tiling.structs import Member, Struct
-from tilewright.tiling.workloads import parse_workload
+from tilewright.tiling.workloads import parse_for_sweep, parse_workload
 
 COPY = {"op": "view_copy", "soc": "Ascend950PR_9599", "dtype": "float32", "dst": {"size": [4, 8]}}
 
@@ -20,14 +20,57 @@ def test_socs_are_found_in_any_letter_case():
     ("name", "suggestion"),
     [
         ("Ascend910B", "Ascend910B4"),
-        ("910b2", "Ascend910B2"),
+        ("ascend910_93", "Ascend910_9362, Ascend910_9363, .*Ascend910_9392"),
+        ("9392", "Ascend910_9392"),
         ("Ascend950PR_9598", "Ascend950PR_9599"),
-        ("H100", "Ascend"),
     ],
 )
 def test_an_unknown_soc_gets_suggestions(name, suggestion):
     with pytest.raises(Refused, match=f"did you mean .*{suggestion}"):
         find_soc(name)
+
+
+@pytest.mark.parametrize("name", ["910B3", " Ascend910B3\t", "ascend 910b3", "Ascend-910B3"])
+def test_a_soc_is_found_as_people_write_it(name):
+    assert find_soc(name).name == "Ascend910B3"
+
+
+@pytest.mark.parametrize("name", ["H100", "Ascend310P3", "310B1", "Ascend910A", "Ascend910ProB", ""])
+def test_a_chip_that_is_not_served_gets_no_other_suggested(name):
+    with pytest.raises(Refused, match=r"is not served: [^?]* families$"):
+        find_soc(name)
+
+
+def test_a_whole_float_is_a_size():
+    whole = parse_workload({**COPY, "cores": 8.0, "count": 2.0, "dst": {"size": [4.0, 8e0], "offset": 0.0}})
+    plain = parse_workload({**COPY, "cores": 8, "count": 2, "dst": {"size": [4, 8], "offset": 0}})
+    assert repr((whole.key, whole.to_json())) == repr((plain.key, plain.to_json()))
+    assert whole.plan({"split_axis": 0.0, "cores": 2.0}) == plain.plan({"split_axis": 0, "cores": 2})
+
+
+@pytest.mark.parametrize("op", all_ops(), ids=lambda op: op.name)
+def test_a_bad_knob_is_told_what_is_legal(op):
+    for workload in parse_for_sweep({**op.example, "kernel": "all"}, op=op.name):
+        with pytest.raises(Refused, match=r"knobs\.core is not a known field") as refusal:
+            workload.plan({"core": 1})
+        assert str(refusal.value).endswith(", ".join(workload.kernel.knobs.model_fields))
+        with pytest.raises(Refused, match=f"must be from 1 to {workload.platform.cores}"):
+            workload.plan({"cores": 999})
+
+
+@pytest.mark.parametrize(
+    ("change", "kernels"),
+    [
+        ({}, ["cann"]),
+        ({"soc": "910B2"}, ["tilewright"]),
+        ({"dst": {"size": [2] * 9, "stride": [3**axis for axis in range(9)]}}, ["tilewright"]),
+        ({"kernel": "ALL"}, ["cann", "tilewright"]),
+        ({"kernel": "all", "soc": "910B2"}, ["tilewright"]),
+        ({"kernel": "tilewright"}, ["tilewright"]),
+    ],
+)
+def test_a_sweep_takes_the_kernels_that_serve(change, kernels):
+    assert [workload.kernel.name for workload in parse_for_sweep({**COPY, **change})] == kernels
 
 
 @pytest.mark.parametrize(
@@ -65,7 +108,9 @@ def test_every_dtype_has_its_own_code():
         ({"count": 0}, "count is 0"),
         ({"op": "matmul"}, "the ops are view_copy"),
         ({"soc": "Ascend910B2"}, 'ask for "kernel": "tilewright"'),
-        ({"kernel": "triton"}, "kernel 'triton'"),
+        ({"kernel": "triton"}, "kernel 'triton' is unknown"),
+        ({"kernel": "all"}, "only for sweeps"),
+        ({"dst": {"size": [1e300]}}, "dst.size.0 is 1e"),
     ],
 )
 def test_bad_workloads_name_the_cause(change, message):

@@ -10,7 +10,7 @@ from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal, round_up
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Knobs
 from tilewright.tiling.socs import Platform
-from tilewright.tiling.values import Positive, require_tensor_size
+from tilewright.tiling.values import Positive, require_tensor_size, whole
 
 MAX_BUFFERS = 4
 _DEFAULT_BUFFERS = 3  # one for each of load, compute and store
@@ -24,7 +24,7 @@ _TILE_SIZES = (2048, 4096, 8192, 16384, 24576, 32768, 49152, 65536)
 
 class RingKnobs(Knobs):
     cores: Positive | None = Field(None, description="The most cores to launch")
-    buffers: Annotated[int, Field(strict=True, ge=1, le=MAX_BUFFERS)] | None = Field(
+    buffers: Annotated[int, *whole(1, MAX_BUFFERS)] | None = Field(
         None, description="Tiles in flight on each core"
     )
 
@@ -59,7 +59,10 @@ def ub_capacity(platform: Platform) -> int:
 
 def require_fit(needed: int, platform: Platform) -> None:
     if needed > ub_capacity(platform):
-        raise Refused(f"the buffers need {needed} bytes of UB, but ub_bytes leaves {ub_capacity(platform)}")
+        raise Refused(
+            f"the buffers need {needed} bytes of UB, but ub_bytes leaves {ub_capacity(platform)}: "
+            "the tiles must be smaller, or the buffers fewer"
+        )
 
 
 def choose_cores(knobs: RingKnobs, output_bytes: int, platform: Platform) -> int:
@@ -103,7 +106,7 @@ def split_flat(elements: int, width: int, tensors: int, platform: Platform, knob
     fitting = ub_capacity(platform) // (most_buffers(knobs) * tensors * UB_BLOCK) * UB_BLOCK // width
     tile = knobs.tile or default_tile(elements, width, cores, fitting)
     if tile > elements:
-        raise Refused(f"knobs.tile is {tile}: the tensor has only {elements} elements")
+        raise Refused(f"knobs.tile is {tile}: it must be from 1 to {elements}, the number of elements")
     core_tasks = deal(ceil_div(elements, tile), cores)
     set_bytes = tensors * round_up(tile * width)
     buffers = choose_buffers(knobs, core_tasks, ub_capacity(platform) // set_bytes)

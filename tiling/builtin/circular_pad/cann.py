@@ -117,11 +117,14 @@ def _tall_axis(volumes: Volumes) -> PadAxis:
 def _regroup(volumes: Volumes, view: View, piece: int | None) -> Volumes:
     views = {"plain": None} if view == "plain" else _views(volumes)
     if view not in views:
-        raise Refused(f"knobs.view is {view!r}, which needs {_VIEW_NEEDS[view]}")
+        raise Refused(
+            f"knobs.view is {view!r}, which needs {_VIEW_NEEDS[view]}: "
+            f"here it must be {' or '.join(map(repr, views))}"
+        )
     batch, depth, height, width = volumes
     if (unit := views[view]) is None:
         if piece is not None:
-            raise Refused(f"knobs.piece is {piece}, but the {view} view has no pieces")
+            raise Refused(f"knobs.piece is {piece}, but the {view} view has no pieces: leave it out")
         return volumes if view == "plain" else Volumes(batch, PadAxis(1), _tall_axis(volumes), width)
     if piece is None or unit % piece:
         raise Refused(f"knobs.piece is {piece}: the {view} view needs a divisor of {unit}")
@@ -159,7 +162,10 @@ def _plan(request: CircularPad, platform: Platform, knobs: CircularPadKnobs) -> 
     if template == "big":
         _require_big(volumes, left, right, element_bytes)
     elif plane_bytes > BUFFER_BYTES:
-        raise _Unsafe(f"knobs.template is 'small', but a plane takes {plane_bytes} of {BUFFER_BYTES} bytes")
+        raise _Unsafe(
+            f"knobs.template is 'small', but a plane takes {plane_bytes} of {BUFFER_BYTES} bytes: "
+            "ask for 'big', or for a view with smaller planes"
+        )
     planes = batch * depth.size
     if planes >= 1 << 31 or width.size * element_bytes >= 1 << 32:
         raise _Unsafe("the kernel counts planes in 31 bits, and the bytes between rows in 32")
@@ -171,11 +177,14 @@ def _plan(request: CircularPad, platform: Platform, knobs: CircularPadKnobs) -> 
         cropped = template == "big" and width.size * element_bytes < UB_BLOCK
         slot = height.kept * (width.before + width.after if cropped else left + middle + right)
         if slot < 0:
-            raise _Unsafe("knobs.tight_workspace is false, but the vendor's workspace size is negative here")
+            raise _Unsafe(
+                "knobs.tight_workspace is false, but the vendor's workspace size is negative here: "
+                "it must be true"
+            )
     workspace = SYSTEM_WORKSPACE_BYTES + planes * slot * (element_bytes if knobs.tight_workspace else 4)
 
     if knobs.cores and knobs.cores > platform.cores:
-        raise Refused(f"knobs.cores is {knobs.cores}, but there are {platform.cores}")
+        raise Refused(f"knobs.cores is {knobs.cores}: it must be from 1 to {platform.cores}")
     cores = min(knobs.cores or platform.cores, batch)
     # With fewer units than cores the vendor calls them all the remainder.
     share, rest = divmod(batch, cores if cores < batch else platform.cores)
@@ -235,4 +244,6 @@ def _require_big(volumes: Volumes, left: int, right: int, element_bytes: int) ->
         (max(moved) * element_bytes > BUFFER_BYTES, f"move a row of more than {BUFFER_BYTES} bytes"),
     ):
         if breaks:
-            raise _Unsafe(f"knobs.template is 'big', which here would {what}")
+            raise _Unsafe(
+                f"knobs.template is 'big', which here would {what}: ask for 'small', or for another view"
+            )

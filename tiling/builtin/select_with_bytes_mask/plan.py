@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from tilewright.tiling.launches import Tiling
 from tilewright.tiling.op import Plan
 from tilewright.tiling.socs import MAX_BURSTS, Arch, Platform
 from tilewright.tiling.structs import Member, Struct
-from tilewright.tiling.values import Positive
+from tilewright.tiling.values import Natural, Positive
 
 DTYPES_BY_ARCH = {2201: tuple(name for name in DTYPES if WIDTH[name] < 8), 3510: DTYPES}
 REGISTER_BYTES = 256
@@ -48,7 +48,7 @@ STRUCT = Struct(
 
 
 class SelectKnobs(elementwise.RingKnobs):
-    row_axis: Annotated[int, Field(strict=True, ge=0)] | None = Field(
+    row_axis: Natural | None = Field(
         None, description="The leading axis, after merging, that a tile's rows lie along"
     )
     rows: Positive | None = Field(None, description="Rows in a tile")

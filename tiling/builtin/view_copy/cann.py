@@ -24,12 +24,12 @@ from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.op import Knobs, Patch, Plan
 from tilewright.tiling.socs import MAX_BURSTS, MIN_SIMT_CACHE_BYTES, Platform
-from tilewright.tiling.values import MAX_RANK, Positive
+from tilewright.tiling.values import MAX_RANK, Positive, whole
 
 WORKSPACE_BYTES = 32
 SIMT_CACHE_BYTES = 131072  # what the vendor leaves to the data cache
 
-AxisIndex = Annotated[int, Field(strict=True, ge=0, lt=MAX_RANK)]
+AxisIndex = Annotated[int, *whole(0, MAX_RANK - 1)]
 
 
 class ViewCopyKnobs(Knobs):
@@ -166,7 +166,10 @@ def _vendor_split(sizes: Sequence[int], width: int, budget: int, cores: int) -> 
 def _split(sizes: Sequence[int], width: int, budget: int, platform: Platform, knobs: ViewCopyKnobs) -> _Split:
     axis, factor, budget_left = knobs.split_axis, knobs.ub_factor, None
     if axis is not None and axis >= len(sizes):
-        raise Refused(f"knobs.split_axis is {axis}, but this template sees the sizes {list(sizes)}")
+        raise Refused(
+            f"knobs.split_axis is {axis}: it must be from 0 to {len(sizes) - 1}, "
+            f"since this template sees the sizes {list(sizes)}"
+        )
     if axis is None or factor is None:
         vendor_axis, vendor_factor, vendor_budget = _vendor_split(sizes, width, budget, platform.cores)
         if factor is None and axis in (None, vendor_axis):
@@ -176,7 +179,7 @@ def _split(sizes: Sequence[int], width: int, budget: int, platform: Platform, kn
             factor = largest_factor(sizes, axis, width, budget)
     cores = knobs.cores or platform.cores
     if cores > platform.cores:
-        raise Refused(f"knobs.cores is {cores}, but there are {platform.cores}")
+        raise Refused(f"knobs.cores is {cores}: it must be from 1 to {platform.cores}")
     grid = [*sizes[:axis], ceil_div(sizes[axis], factor)]
     return _Split(axis, factor, grid, deal(prod(grid), cores), budget_left)
 
@@ -192,16 +195,22 @@ def _plan_pure(copy: Copy, platform: Platform, knobs: ViewCopyKnobs, chosen: dic
     if not fits_pure(copy, runs):
         raise Refused(
             "knobs.template is 'pure', which needs a dense src, and a dst with an innermost stride of 1 "
-            f"and at most {MAX_PURE_AXES} axes once contiguous ones are fused"
+            f"and at most {MAX_PURE_AXES} axes once contiguous ones are fused: "
+            "here it must be 'row' or 'simt'"
         )
     for name in ("load", "rank", "buffer_bytes", "wide_offsets"):
         if chosen[name] is not None:
-            raise Refused(f"knobs.{name} is {chosen[name]!r}, but the pure template has no such knob")
+            raise Refused(
+                f"knobs.{name} is {chosen[name]!r}, but the pure template has no such knob: leave it out"
+            )
     sizes = [run.size for run in runs]
     split = _split(sizes, copy.width, platform.ub_bytes, platform, knobs)
     tile = [split.factor, *sizes[split.axis + 1 :]]
     if len(tile) > 1 and tile[-2] > MAX_BURSTS:
-        raise Refused(f"the tile {tile} stores {tile[-2]} bursts in one call: the limit is {MAX_BURSTS}")
+        raise Refused(
+            f"the tile {tile} stores {tile[-2]} bursts in one call: the limit is {MAX_BURSTS}; "
+            "lower knobs.ub_factor, or raise knobs.split_axis"
+        )
     buffer = prod(tile[:-2]) * round_up(prod(tile[-2:]) * copy.width)
     _require_room(BUFFER_SETS * buffer, platform.ub_bytes, tile)
     data = PURE.pack(
@@ -238,10 +247,13 @@ def _plan_general(copy: Copy, platform: Platform, knobs: ViewCopyKnobs, chosen: 
 
     if not simt and stores[-1].memory != 1 and stores[-1].size != 1:
         raise Refused(
-            f"knobs.template is 'row', which needs an innermost dst stride of 1, not {stores[-1].memory}"
+            f"knobs.template is 'row', which needs an innermost dst stride of 1, "
+            f"not {stores[-1].memory}: here it must be 'simt'"
         )
     if simt and not chosen["wide_offsets"] and sum((run.size - 1) * run.memory for run in stores) >= 1 << 32:
-        raise Refused("knobs.wide_offsets is false, but a tile spans 2**32 elements of dst or more")
+        raise Refused(
+            "knobs.wide_offsets is false, but a tile spans 2**32 elements of dst or more: it must be true"
+        )
     load = chosen["load"] = load_mode(knobs.load, loads, stores, width)
     rank = chosen["rank"] = knobs.rank or (len(axes) if len(axes) <= 5 else MAX_AXES)
     key = KEY_OF.get((chosen["template"], rank, width))
@@ -256,7 +268,10 @@ def _plan_general(copy: Copy, platform: Platform, knobs: ViewCopyKnobs, chosen: 
     chosen["buffer_bytes"] = buffer_bytes
     buffer = round_up(buffer_bytes)
     if buffer < tile_bytes:
-        raise Refused(f"knobs.buffer_bytes is {buffer_bytes}, but the tile {list(tile)} takes {tile_bytes}")
+        raise Refused(
+            f"knobs.buffer_bytes is {buffer_bytes}, but the tile {list(tile)} takes {tile_bytes}: "
+            "it must be at least that"
+        )
     ub = {"ping": buffer, "pong": buffer}
     if simt and rank >= 5:
         ub["simt_parameters"] = SIMT_PARAMETER_BYTES
@@ -300,7 +315,10 @@ def _plan_general(copy: Copy, platform: Platform, knobs: ViewCopyKnobs, chosen: 
 
 def _require_room(used: int, room: int, tile: Sequence[int]) -> None:
     if used > room:
-        raise Refused(f"the tile {list(tile)} needs {used} bytes of UB, but this template has {room}")
+        raise Refused(
+            f"the tile {list(tile)} needs {used} bytes of UB, but this template has {room}: "
+            "lower knobs.ub_factor or knobs.buffer_bytes, or raise knobs.split_axis"
+        )
 
 
 def _settled(chosen: dict[str, Any], split: _Split) -> ViewCopyKnobs:

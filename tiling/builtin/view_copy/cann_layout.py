@@ -61,7 +61,7 @@ def load_mode(wanted: str | None, loads: list[Run], stores: list[Run], width: in
     if wanted == "rows" and not rows_fit:
         raise Refused(
             f"knobs.load is 'rows', which needs a tile of at most {MAX_BURSTS} contiguous rows of src "
-            "that lie a constant stride apart"
+            "that lie a constant stride apart: here it must be 'nddma'"
         )
     rows_pay = loads[-1].size * width >= 128 and (len(loads) == 1 or stores[0].ub * width % UB_BLOCK == 0)
     return wanted or ("rows" if rows_fit and rows_pay else "nddma")

@@ -24,7 +24,7 @@ def widen(copy: Copy, times: int) -> Copy:
     if copy.width * times > 8 or last[1:] != (1, 1) or any(amount % times for amount in amounts):
         raise Refused(
             f"knobs.widen is {times}: the wider element must fit 8 bytes, both innermost strides must be 1, "
-            "and it must divide the innermost size, the other strides and both offsets"
+            "and it must divide the innermost size, the other strides and both offsets; 1 is always legal"
         )
     axes = [Axis(size, src // times, dst // times) for size, src, dst in outer]
     if last.size > times or not axes:
@@ -35,7 +35,7 @@ def widen(copy: Copy, times: int) -> Copy:
 def narrow(copy: Copy) -> Copy:
     """Treat each element as a pair of halves."""
     if copy.width == 1:
-        raise Refused("knobs.narrow is true, but the elements have one byte")
+        raise Refused("knobs.narrow is true, but the elements have one byte: it must be false")
     axes = (*[Axis(size, 2 * src, 2 * dst) for size, src, dst in copy.axes], Axis(2, 1, 1))
     return Copy(copy.width // 2, axes, 2 * copy.src_offset, 2 * copy.dst_offset)
 
