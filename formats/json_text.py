@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import sys
 from typing import Any
 
 from tilewright.tiling.errors import Refused
@@ -15,7 +16,6 @@ _TOO_DEEP = f"the nesting is deeper than the limit of {MAX_NESTING}"
 _NOT_UTF8 = "this is not UTF-8: save it as UTF-8"
 _NON_FINITE = {"NaN": "nan", "Infinity": "inf", "-Infinity": "-inf"}  # as Python's `json` writes them
 _SURROGATE = re.compile("[\ud800-\udfff]")  # which is what a byte that is not UTF-8 was decoded to
-_SHORT_INTEGER = 300  # digits, which surely fit a float
 
 
 class BadJson(Refused):
@@ -52,6 +52,8 @@ def decode(text: str, start: int) -> tuple[Any, int]:
         raise BadJson(_TOO_DEEP) from None
     except Refused as refusal:
         raise BadJson(str(refusal)) from None
+    except ValueError:
+        raise BadJson(f"an integer has more than {sys.get_int_max_str_digits()} digits") from None
     # Most values are shallow and ASCII, which their text shows sooner than a walk would.
     written = text[start:end]
     if written.count("[") + written.count("{") >= MAX_NESTING:
@@ -110,12 +112,4 @@ def _fraction(digits: str) -> float:
     return value
 
 
-def _integer(digits: str) -> int:
-    if len(digits) > _SHORT_INTEGER:
-        _fraction(digits)
-    return int(digits)
-
-
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object, parse_int=_integer, parse_float=_fraction, parse_constant=_NON_FINITE.get
-)
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=_fraction, parse_constant=_NON_FINITE.get)

@@ -143,7 +143,8 @@ def _parse(fields: Mapping[str, Any]) -> tuple[_Envelope, Op, Request, Platform]
         raise explain(error) from None
     except Exception as error:  # an author's annotations may hold validators
         frames = traceback.walk_tb(error.__traceback__)
-        lines = [f", line {line}" for frame, line in frames if frame.f_code.co_filename == op.origin]
+        places = [(frame.f_code.co_filename, line) for frame, line in frames]
+        own = [f"{file}, line {line}" for file, line in places if op.origin.startswith(file)]
         cause = f"checking the fields of {op.name} raised {type(error).__name__}: {error}"
-        raise Mistake(f"{op.origin}{''.join(lines[-1:])}: {cause}") from error
+        raise Mistake(f"{own[-1] if own else op.origin}: {cause}") from error
     return envelope, op, request, find_platform(envelope.soc, envelope.cores, envelope.ub_bytes)

@@ -52,8 +52,7 @@ def test_the_non_finite_literals_of_python_become_our_spellings():
         (b'{"op": "a", "OP": "b"}', "the key 'OP' appears twice"),
         (b'{"dst": {"size": [1], "size": [2]}}', "the key 'size' appears twice"),
         (b'{"op": "view_copy", "dst": {"size": [1], "SIZE": [2]}}', "the key 'SIZE' appears twice"),
-        (b'{"count": -2' + b"0" * 308 + b"}", "does not fit a float"),
-        (b'{"count": ' + b"9" * 100_000 + b"}", "does not fit a float"),
+        (b'{"count": ' + b"9" * 100_000 + b"}", "an integer has more than 4300 digits"),
         (b'{"max": 1e999}', "does not fit a float"),
         (b'{"a":' * 17 + b"1" + b"}" * 17, "deeper than the limit of 16"),
         (b'{"a":' + b"[" * 200_000, "deeper than the limit of 16"),
@@ -129,6 +128,16 @@ def test_fields_that_differ_only_in_case_are_never_guessed():
 def test_reading_stops_at_the_first_workload_too_many():
     with pytest.raises(Refused, match="line 3: the file holds too many workloads"):
         read_workloads(b"{}\n{}\n{}\nnever read", most=2)
+
+
+@pytest.mark.parametrize("number", [1 << 64, -(1 << 63) - 1, 10**400])
+def test_a_huge_integer_stays_exact_and_is_refused_by_its_field(number):
+    [record] = read_workloads(b'{"op": "clamp", "dtype": "half", "shape": [8], "min": %d}' % number)
+    assert record.fields["min"] == number
+    with pytest.raises(Refused, match=r"min is .*, which overflows float16"):
+        parse_workload(record.fields, soc="910B2").plan()
+    with pytest.raises(Refused, match="count is "):
+        parse_workload({**record.fields, "count": number}, soc="910B2")
 
 
 PIECES = [*b'{ } [ ] , : " \\ - . e 0 NaN null true 1e400 \\u \\udc00 \xff \x00 \xef\xbb\xbf'.split(), b"\n"]
