@@ -38,9 +38,9 @@ def _ops_at(path: Path, include: Sequence[Path]) -> Iterator[Op]:
     if not path.exists():
         raise Refused(f"the ops at {path} do not exist")
     if _is_project(path):
-        from tilewright.ops.projects import load_project
+        from tilewright.ops.projects import load_project_ops
 
-        yield load_project(path, include)
+        yield from load_project_ops(path, include)
     elif path.is_dir():
         inside = sorted(path.iterdir())
         # A folder may hold other scripts too, which must not be run.

@@ -8,21 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from tilewright.kernels.cxx import blanked
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Constants
 
 MAX_FILES = 2000
 MAX_SOURCE_BYTES = 1 << 26  # of all of them together
 
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//(?:\\\n|[^\n])*
-    | /\*.*?(?:\*/|\Z)
-    | \b(?:u8|[uUL])?R"(?P<mark>[^\s()\\]{0,16})\(.*?(?:\)(?P=mark)"|\Z)
-    | "(?:\\.|[^"\\\n])*"?
-    | (?P<number>\b\d(?:'?[\w.])*)  # so that the ' of 1'000 opens no character
-    | '(?:\\.|[^'\\\n])*'?""",
-    re.DOTALL | re.VERBOSE,
-)
 _INCLUDE = re.compile(r"^[ \t]*#[ \t]*include(?=[ \t\"<])", re.MULTILINE)
 _INCLUDED = re.compile(r'[ \t]*("[^"\n]+"|<[^>\n]+>)')
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
@@ -108,17 +100,6 @@ class Sources:
 
 def short_hash(*texts: str) -> str:
     return hashlib.blake2b(ascii(texts).encode(), digest_size=6).hexdigest()
-
-
-def blanked(text: str) -> str:
-    """The code alone, with every character and line where it was. A literal leaves its place taken."""
-
-    def blank(found: re.Match[str]) -> str:
-        if found["number"]:
-            return found[0]
-        return re.sub("[^\n]", " " if found[0].startswith("/") else "`", found[0])
-
-    return _COMMENT_OR_LITERAL.sub(blank, text)
 
 
 def _line_directive(path: Path) -> str:

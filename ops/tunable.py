@@ -71,7 +71,7 @@ def tunable(
             from tilewright.ops.projects import load_project
             from tilewright.ops.projects.extended import extend
 
-            return extend(load_project(folder / project, folders), cls, Path(place.file))
+            return extend(load_project(folder / project, folders, entry), cls, Path(place.file))
         assert source is not None and entry is not None
         if not (folder / source).is_file():
             raise place.mistake(f"the source {folder / source} does not exist")

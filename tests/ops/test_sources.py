@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tilewright.ops.sources import Sources, blanked
+from tilewright.kernels.cxx import blanked
+from tilewright.ops.sources import Sources
 
 
 def compiled(sources, folder, **constants):
