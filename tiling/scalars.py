@@ -12,7 +12,7 @@ from tilewright.tiling.dtypes import BITS
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.values import EXACT_IN_A_DOUBLE
 
-FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23}
+FRACTION_BITS = {"float16": 10, "bfloat16": 7, "float32": 23, "float64": 52}
 
 
 def number_or(*words: str) -> BeforeValidator:
@@ -64,8 +64,8 @@ def special_bits(dtype: str) -> tuple[int, ...]:
 
 
 def _integer_range(dtype: str) -> tuple[int, int]:
-    count = 1 << BITS[dtype]
-    return (0, count - 1) if dtype.startswith("u") else (-count // 2, count // 2 - 1)
+    count = 2 if dtype == "bool" else 1 << BITS[dtype]
+    return (0, count - 1) if dtype.startswith(("u", "bool")) else (-count // 2, count // 2 - 1)
 
 
 def _float_bits(field: str, value: Number, dtype: str) -> int:
