@@ -187,7 +187,8 @@ def _in_cells(step: Transfer, cell: int) -> tuple[tuple[int, ...], tuple[int, ..
 
 
 def _spread(state: NDArray[Any], width: int) -> Bits:
-    spread: Bits = state.astype(unsigned(width)) * int.from_bytes(b"\1" * width)
+    # NumPy 1 would make a float of a lone uint64 times a Python integer.
+    spread: Bits = state.astype(unsigned(width)) * np.ones(width, np.uint8).view(unsigned(width))[0]
     return spread
 
 
