@@ -28,10 +28,11 @@ def own_kernel(
     tensors: tuple[str, ...],
     in_place: str | None = None,
     views: tuple[str, ...] = (),
+    headers: tuple[str, ...] = (),
     **parts: Any,
 ) -> Kernel[Any, Any]:
     """`source` is a file that is named after its entry. One compilation serves every tiling and dtype."""
-    entry, text = Path(source).stem, _standalone(_FOLDER / source, struct)
+    entry, text = Path(source).stem, _standalone(_FOLDER / source, struct, headers)
     version = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
     return Kernel(
         name="tilewright",
@@ -47,8 +48,9 @@ def own_kernel(
 
 
 @cache
-def _standalone(source: Path, struct: Struct) -> str:
+def _standalone(source: Path, struct: Struct, headers: tuple[str, ...]) -> str:
     """It needs no header but the toolkit's."""
-    parts = filter(Path.exists, (_FOLDER / "common.h", source.with_suffix(".h"), source))
+    shared = [_FOLDER / name for name in ("common.h", *headers)]
+    parts = (*shared, *filter(Path.exists, [source.with_suffix(".h")]), source)
     code = [part.read_text("utf-8") for part in parts]
     return "\n".join(['#include "kernel_operator.h"\n', struct.c_declaration(), *code])
