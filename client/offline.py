@@ -1,36 +1,54 @@
 """The service's answers from an exported file, with no server."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tilewright.client.arrays import plain
 from tilewright.formats.files import BadLine, PathOrContents
-from tilewright.formats.records import read_results
+from tilewright.formats.records import read_export
 from tilewright.tiling.answers import Answer, answer
+from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Result
-from tilewright.tiling.winners import choose, parse_request
+from tilewright.tiling.winners import NO_EVIDENCE, Evidence, parse_request
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 class Offline:
-    """Has the `tile` and `batch` of `Client`. `source` is a `jsonl` export: its path, or its contents."""
+    """Has the `tile` and `batch` of `Client`. `source` is a `jsonl` export: its path, or its contents.
 
-    def __init__(self, source: PathOrContents, *, soc: str | None = None) -> None:
+    `ops` and `include` load your own ops, as `--ops` and `--include` do. Those loaded before count too.
+    """
+
+    def __init__(
+        self, source: PathOrContents, *, soc: str | None = None, ops: Paths = (), include: Paths = ()
+    ) -> None:
+        if ops:
+            _load_ops(ops, include)
         self._target = {"soc": soc} if soc else {}
-        self._results: dict[str, list[Result]] = defaultdict(list)
-        for exported in read_results(source):
+        results: dict[str, list[Result]] = defaultdict(list)
+        bars: dict[str, dict[str, Bar]] = defaultdict(dict)
+        for exported in read_export(source):
             if isinstance(exported, BadLine):
                 raise exported
-            self._results[exported.result.key].append(exported.result)
-        for results in self._results.values():  # the file may be several exports, joined
-            results.sort(key=_finished_at, reverse=True)
+            if isinstance(stored := exported.stored, Result):
+                results[stored.key].append(stored)
+            elif (
+                stored.lifted_at or stored.id not in bars[stored.key]
+            ):  # the file may be several exports, joined
+                bars[stored.key][stored.id] = stored
+        self._evidence = {
+            key: Evidence(results[key][::-1], [*bars[key].values()]) for key in {*results, *bars}
+        }
 
     def tile(self, workload: Mapping[str, Any], **options: Any) -> Answer:
         parsed, preference = parse_request(plain(workload), **plain(self._target | options))
         if preference.use == "predicted":
             raise Refused("use is 'predicted', which needs the service's timing model: ask for 'best'")
-        return answer(parsed, choose(parsed, preference, self._results.get(parsed.key, ())))
+        return answer(parsed, self._evidence.get(parsed.key, NO_EVIDENCE).choose(parsed, preference))
 
     def batch(self, workloads: Iterable[Mapping[str, Any]], **options: Any) -> list[Answer | Refused]:
         """In order, with the refusal in the place of each workload that cannot be served."""
@@ -43,5 +61,7 @@ class Offline:
         return items
 
 
-def _finished_at(result: Result) -> float:
-    return result.origin.finished_at.timestamp() if result.origin else 0
+def _load_ops(ops: Paths, include: Paths) -> None:
+    from tilewright.ops import load  # it imports NumPy, which the built-in ops do without
+
+    load(ops, [include] if isinstance(include, str | os.PathLike) else include)

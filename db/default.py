@@ -12,11 +12,12 @@ def default_file() -> Path:
 
 
 def never_swept(key: str) -> bool:
-    """True only if it surely has no result for this key. Opening it as a `Database` explains any fault."""
+    """True only if it surely has no result or bar for this key. A `Database` explains any fault."""
     if not (file := default_file()).exists():
         return True
     try:
         with closing(sqlite3.connect(file)) as connection:
-            return not connection.execute("SELECT 1 FROM studies WHERE key = ?", [key]).fetchone()
+            known = "SELECT 1 FROM studies WHERE key = :key UNION ALL SELECT 1 FROM bars WHERE key = :key"
+            return not connection.execute(known, {"key": key}).fetchone()
     except sqlite3.Error:
         return False

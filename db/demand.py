@@ -8,7 +8,7 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from tilewright.db.database import Database
-from tilewright.db.tables import demand
+from tilewright.db.tables import wanted as demand
 from tilewright.tiling.results import Cache
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import Workload

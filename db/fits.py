@@ -18,3 +18,9 @@ def load_model(db: Database, soc: str) -> dict[str, Any] | None:
     with db.read() as connection:
         stored = connection.scalar(sa.select(models.c.parameters).where(models.c.soc == soc))
     return None if stored is None else dict(stored)
+
+
+def load_models(db: Database) -> dict[str, dict[str, Any]]:
+    """By SoC."""
+    with db.read() as connection:
+        return dict(connection.execute(sa.select(models.c.soc, models.c.parameters)).all())

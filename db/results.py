@@ -1,22 +1,30 @@
 """Results as people see them: one for each workload that a sweep named, with its figures or its error."""
 
 import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import Field
 
+from tilewright.db.bars import MAX_PAGE as MAX_PAGE
+from tilewright.db.bars import add_bars, revoke_studies, soc_name
 from tilewright.db.database import Database
-from tilewright.db.served import marks_of, revoke_tilings
+from tilewright.db.served import bars_in
+from tilewright.db.standing import settle
 from tilewright.db.tables import results, studies
 from tilewright.db.trials import trials_of
+from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.results import Cache, Finalist, Origin, Result, Setup, Trial
+from tilewright.tiling.registry import all_ops
+from tilewright.tiling.results import Cache, Finalist, Finding, Origin, Result, Setup, Times, Trial, Verified
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import MAX_NAME_LENGTH, Word
 
-MAX_PAGE = 1000
-Times = Literal["simulated", "measured"]
+# The version of each SoC's timing model. Estimates for a SoC that it leaves out are taken to be current.
+Models = Mapping[str, str]
+_ANY_MODEL: Models = {}
 
 
 class ResultRow(Value):
@@ -32,11 +40,17 @@ class ResultRow(Value):
     error: str | None
     source: Times | None
     trials: int | None
-    default_us: float | None
-    best_us: float | None
+    default_us: float | None = Field(description="None if the default failed")
+    best_us: float | None = Field(description="Of the tiling that this row's own request gets")
     speedup: float | None
     saved_us: float | None = Field(description="Over all `count` calls")
+    default_blocks: int | None = Field(description="The default's blockDim; None if it was imported")
+    best_blocks: int | None
+    profiled_us: float | None = Field(description="The median time of one call in the sweep's profile")
+    profiled_blocks: int | None = Field(description="The blocks that the profile shows for it")
     revoked: bool
+    replaced: bool = Field(description="Another result counts for its key, source and cache state")
+    outdated: bool = Field(description="Its kernel has changed since, or the model that estimated it")
     finished_at: float
 
 
@@ -44,6 +58,11 @@ class ResultDetail(ResultRow):
     workload: dict[str, Any] | None = Field(None, description="The request that was timed")
     setup: Setup | None = None
     finalists: tuple[Finalist, ...] = ()
+    default_digest: str | None = None
+    default_verified: Verified | None = None
+    default_is_reference: bool = Field(False, description="The default's output was taken for right")
+    warnings: tuple[Finding, ...] = Field((), description="Findings that the default has too")
+    bars: list[Bar] = Field(default_factory=list, description="Those in force for its key")
     origin: Origin | None = None
     trial_list: list[Trial] = Field(default_factory=list)
 
@@ -57,7 +76,7 @@ class ResultQuery(Value):
     name: str | None = Field(
         None, max_length=MAX_NAME_LENGTH, description="Any part of it, in any letter case"
     )
-    outcome: Literal["gain", "default", "error", "revoked"] | None = None
+    outcome: Literal["gain", "default", "error", "revoked", "replaced", "outdated"] | None = None
     sort: Literal["id", "name", "op", "count", "trials", "default_us", "best_us", "speedup", "saved_us"] = (
         "id"
     )
@@ -88,25 +107,44 @@ class Summary(Value):
 
 
 _CALLS = results.c["count"]
-_DERIVED = {
+_DERIVED: dict[str, sa.ColumnElement[Any]] = {
     "speedup": results.c.default_us / sa.func.nullif(results.c.best_us, 0, type_=sa.Double),
     "saved_us": (results.c.default_us - results.c.best_us) * _CALLS,
+    "replaced": results.c.source.is_not(None) & ~results.c.latest & ~results.c.revoked,
 }
-_COLUMNS = {name: _DERIVED[name] if name in _DERIVED else results.c[name] for name in ResultRow.model_fields}
-_ROWS = sa.select(*(column.label(name) for name, column in _COLUMNS.items()))
 _IS_FINISHED = results.c.finished_at.is_not(None)
 _GAINS = results.c.best_us < results.c.default_us
-_OUTCOMES = {
-    "gain": _GAINS & ~results.c.revoked,
-    "default": ~_GAINS & ~results.c.revoked,
-    "error": results.c.error.is_not(None),
-    "revoked": results.c.revoked,
-}
 
 
-def list_results(db: Database, query: ResultQuery) -> ResultPage:
+def _is_outdated(models: Models) -> sa.ColumnElement[bool]:
+    """As `Result.is_outdated` tells it. Of an op that is not loaded, the current version is unknown."""
+    ops = all_ops()
+    kernels = [(op.name, kernel.name, kernel.entry.version) for op in ops for kernel in op.kernels]
+    timed = sa.tuple_(results.c.op, results.c.kernel, results.c.kernel_version)
+    outdated = results.c.op.in_([op.name for op in ops]) & timed.not_in(kernels)
+    for version in sorted(set(models.values())):
+        socs = results.c.soc.in_([soc for soc in models if models[soc] == version])
+        outdated |= (
+            (results.c.source == "simulated") & socs & results.c.model_version.is_distinct_from(version)
+        )
+    return results.c.source.is_not(None) & outdated
+
+
+def _columns(models: Models) -> dict[str, sa.ColumnElement[Any]]:
+    derived = _DERIVED | {"outdated": _is_outdated(models)}
+    return {name: derived[name] if name in derived else results.c[name] for name in ResultRow.model_fields}
+
+
+def _rows(columns: Mapping[str, sa.ColumnElement[Any]]) -> sa.Select[Any]:
+    return sa.select(*(column.label(name) for name, column in columns.items()))
+
+
+def list_results(db: Database, query: ResultQuery, models: Models = _ANY_MODEL) -> ResultPage:
+    columns = _columns(models)
     conditions: list[sa.ColumnElement[bool]] = [_IS_FINISHED]
-    for name in ("op", "kernel", "soc", "source"):
+    if query.soc:
+        conditions.append(results.c.soc == soc_name(query.soc))
+    for name in ("op", "kernel", "source"):
         if wanted := getattr(query, name):
             conditions.append(sa.func.lower(results.c[name], type_=results.c[name].type) == wanted.lower())
     if query.sweep:
@@ -114,39 +152,46 @@ def list_results(db: Database, query: ResultQuery) -> ResultPage:
     if query.name:
         conditions.append(results.c.name.icontains(query.name, autoescape=True))
     if query.outcome:
-        conditions.append(_OUTCOMES[query.outcome])
+        is_usable = ~results.c.revoked & ~columns["outdated"]
+        outcomes = {
+            "gain": _GAINS & is_usable,
+            "default": ~_GAINS & is_usable,
+            "error": results.c.error.is_not(None),
+        }
+        conditions.append((columns | outcomes)[query.outcome])
     direction = sa.desc if query.descending else sa.asc
     order = [direction(results.c.id)]
     if query.sort != "id":
-        order.insert(0, direction(_COLUMNS[query.sort]).nulls_last())
+        order.insert(0, direction(columns[query.sort]).nulls_last())
     # Sorting ids alone keeps a deep page quick.
     ids = sa.select(results.c.id).where(*conditions).order_by(*order).limit(query.limit).offset(query.offset)
     with db.read() as connection:
-        rows = connection.execute(_ROWS.where(results.c.id.in_(ids)).order_by(*order)).mappings().all()
+        rows = (
+            connection.execute(_rows(columns).where(results.c.id.in_(ids)).order_by(*order)).mappings().all()
+        )
         total = connection.execute(sa.select(sa.func.count()).where(*conditions)).scalar_one()
     return ResultPage(items=[ResultRow(**row) for row in rows], total=total)
 
 
-def get_result(db: Database, result_id: int) -> ResultDetail | None:
-    if (found := _find(db, result_id)) is None:
+def get_result(db: Database, result_id: int, models: Models = _ANY_MODEL) -> ResultDetail | None:
+    if (found := _find(db, result_id, models)) is None:
         return None
     row, study = found
-    if study is None or study.result is None:
-        return ResultDetail(**dict(row), workload=study.workload if study else None)
-    result = Result.model_validate(study.result)
-    return ResultDetail(
-        **dict(row),
-        workload=result.workload,
-        setup=result.setup,
-        finalists=result.finalists,
-        origin=result.origin,
-        trial_list=trials_of(db, result),
-    )
+    if study is None:
+        return ResultDetail(**dict(row))
+    with db.read() as connection:
+        bars = bars_in(connection, [study.key])[study.key]
+        if study.result is None:
+            return ResultDetail(**dict(row), workload=study.workload, bars=bars)
+        result = Result.model_validate(study.result)
+    details = ResultDetail.model_fields.keys() - ResultRow.model_fields.keys()
+    shown = {name: value for name, value in result if name in details}
+    return ResultDetail(**dict(row), **shown, bars=bars, trial_list=trials_of(db, result))
 
 
-def revoke(db: Database, result_id: int) -> ResultRow | None:
+def revoke(db: Database, result_id: int, models: Models = _ANY_MODEL) -> ResultRow | None:
     """Stops serving it, the results that it replaced, and any that has or will have one of its finalists."""
-    if (found := _find(db, result_id)) is None:
+    if (found := _find(db, result_id, models)) is None:
         return None
     row, study = found
     if study is None or study.result is None:
@@ -154,16 +199,33 @@ def revoke(db: Database, result_id: int) -> ResultRow | None:
     replaced = sa.select(studies.c.id).where(
         studies.c.series == study.series, studies.c.finished_at <= study.finished_at
     )
-    marks = marks_of(Result.model_validate(study.result).finalists)
+    if not study.standing:  # the one that stands in its series was never replaced, even if it is older
+        replaced = replaced.where(~studies.c.standing)
     with db.change() as (connection, tick):
-        revoke_tilings(connection, tick, study.key, marks, also=connection.scalars(replaced).all())
-    return row.model_copy(update={"revoked": True})
+        result, now = Result.model_validate(study.result), datetime.now(UTC)
+        barred = {bar.digest for bar in bars_in(connection, [study.key])[study.key] if bar.cause == "revoked"}
+        revoke_studies(connection, tick, connection.scalars(replaced).all())
+        bars = [
+            Bar.new(study.key, it.digest, now, "", workload=result.workload, knobs=it.knobs, cause="revoked")
+            for it in result.finalists
+            if it.digest not in barred
+        ]
+        if not add_bars(connection, tick, bars):
+            settle(connection, [study.key], afresh=True)
+    return row.model_copy(update={"revoked": True, "replaced": False})
 
 
-def summary(db: Database, sweep: str | None = None) -> list[Summary]:
-    """Of one sweep; or of them all, with each key counted by its latest sweep alone."""
+def count_outdated(db: Database, models: Models, soc: str) -> int:
+    """The results that would count, had their kernel or timing model not changed."""
+    with db.read() as connection:
+        query = sa.select(sa.func.count()).where(results.c.soc == soc, results.c.latest, _is_outdated(models))
+        return connection.execute(query).scalar_one()
+
+
+def summary(db: Database, sweep: str | None = None, models: Models = _ANY_MODEL) -> list[Summary]:
+    """Of one sweep, or of all results that are not replaced. A speed-up needs a default that works."""
     groups = [results.c[name] for name in ("op", "kernel", "soc", "source", "cache")]
-    counted = (results.c.sweep == sweep) & results.c.source.is_not(None) if sweep else results.c.latest
+    counted = results.c.sweep == sweep if sweep else results.c.latest
     query = sa.select(
         *groups,
         sa.func.count().label("workloads"),
@@ -172,7 +234,7 @@ def summary(db: Database, sweep: str | None = None) -> list[Summary]:
         sa.func.max(results.c.log_speedup).label("best_speedup"),
         sa.func.sum(results.c.default_us * _CALLS).label("default_us"),
         sa.func.sum(_DERIVED["saved_us"]).label("saved_us"),
-    ).where(counted, ~results.c.revoked)
+    ).where(counted, ~results.c.revoked, ~_is_outdated(models), results.c.log_speedup.is_not(None))
     with db.read() as connection:
         rows = connection.execute(query.group_by(*groups).order_by(*groups)).mappings().all()
     return [
@@ -181,10 +243,14 @@ def summary(db: Database, sweep: str | None = None) -> list[Summary]:
     ]
 
 
-def _find(db: Database, result_id: int) -> tuple[ResultRow, sa.Row[Any] | None] | None:
+def _find(db: Database, result_id: int, models: Models) -> tuple[ResultRow, sa.Row[Any] | None] | None:
     if not 0 < result_id <= MAX_INTEGER:
         return None
     with db.read() as connection:
-        row = connection.execute(_ROWS.where(results.c.id == result_id, _IS_FINISHED)).mappings().first()
+        row = (
+            connection.execute(_rows(_columns(models)).where(results.c.id == result_id, _IS_FINISHED))
+            .mappings()
+            .first()
+        )
         study = connection.execute(sa.select(studies).join(results).where(results.c.id == result_id)).first()
     return (ResultRow(**row), study) if row else None

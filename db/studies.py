@@ -3,18 +3,23 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import gcd
 from typing import Any
 
 import sqlalchemy as sa
 
-from tilewright.db import served
+from tilewright.db import served, standing
+from tilewright.db.bars import add_bars
 from tilewright.db.database import Database
 from tilewright.db.tables import Now, results, studies, sweeps, trials, workers
 from tilewright.db.trials import trials_in
 from tilewright.db.workers import IS_ALIVE
-from tilewright.tiling.results import Cache, Origin, Result, Setup, Trial
+from tilewright.tiling.bars import Bar
+from tilewright.tiling.registry import loaded_op
+from tilewright.tiling.results import Cache, Origin, Result, Setup, Trial, timed_workload
 
 MAX_ATTEMPTS = 3
+_WIDEST_ALIGNMENT = 512
 
 
 class Busy(Exception):
@@ -39,36 +44,35 @@ class Study:
     trials: int | None
     seconds: float | None  # its share of what the sweep has left
 
-    def history(self, setup: Setup) -> tuple[list[Trial], Result | None]:
-        """The stored trials, with revoked ones as rejected, and the result to beat."""
-        series = served.series_of(self.key, setup)
-        incumbent = sa.select(studies.c.result).where(studies.c.series == series, served.IS_SERVABLE)
+    def history(self, setup: Setup) -> tuple[list[Trial], list[Result], list[Bar]]:
+        """The trials under this set-up, and the key's standing results and bars under any."""
         with self.db.read() as connection:
-            stored = trials_in(connection, series)
-            revoked = served.revoked_marks(connection, [self.key])[self.key]
-            result = connection.scalar(incumbent)
-        for position, trial in enumerate(stored):
-            if trial.number and trial.time_us is not None and revoked & served.marks_of([trial]):
-                stored[position] = trial.model_copy(
-                    update={"status": "rejected", "reason": "revoked", "time_us": None}
-                )
-        return stored, result and Result.model_validate(result)
+            return (
+                trials_in(connection, served.series_of(self.key, setup)),
+                served.results_in(connection, [self.key])[self.key],
+                served.bars_in(connection, [self.key])[self.key],
+            )
 
-    def save(self, setup: Setup | None, new: Collection[Trial]) -> bool:
+    def save(self, setup: Setup | None, new: Collection[Trial], bars: Collection[Bar] = ()) -> bool:
         """Tells whether the sweep goes on."""
         with self.db.change() as (connection, tick):
             self._require_hold(connection)
-            self._save(connection, tick, setup, new)
+            self._save(connection, tick, setup, new, bars)
             return connection.scalar(sa.select(sweeps.c.finished_at).where(sweeps.c.id == self.sweep)) is None
 
     def end(
-        self, outcome: Result | str | None, seconds: float, setup: Setup | None, new: Collection[Trial]
+        self,
+        outcome: Result | str | None,
+        seconds: float,
+        setup: Setup | None,
+        new: Collection[Trial],
+        bars: Collection[Bar] = (),
     ) -> None:
         """With a result, with the reason for having none, or with neither, for someone to go on."""
         with self.db.change() as (connection, tick):
             self._require_hold(connection)
             connection.execute(workers.update().where(workers.c.id == self.worker).values(study=None))
-            self._save(connection, tick, setup, new)
+            self._save(connection, tick, setup, new, bars)
             spend = sweeps.update().values(spent_seconds=sweeps.c.spent_seconds + seconds)
             connection.execute(spend.where(sweeps.c.id == self.sweep))
             if outcome is None:
@@ -83,8 +87,15 @@ class Study:
             raise Lost
 
     def _save(
-        self, connection: sa.Connection, tick: int, setup: Setup | None, new: Collection[Trial]
+        self,
+        connection: sa.Connection,
+        tick: int,
+        setup: Setup | None,
+        new: Collection[Trial],
+        bars: Collection[Bar],
     ) -> None:
+        if bars:
+            add_bars(connection, tick, bars)
         if not setup or not new:
             return
         shared = {"series": served.series_of(self.key, setup), "study": self.id, "setup": setup.model_dump()}
@@ -103,24 +114,22 @@ class Study:
         connection.execute(
             insert.on_conflict_do_update(index_elements=["series", "number"], set_=again), rows
         )
-        # What corrupts memory under one set-up is served under none.
-        if wrong := served.marks_of(trial for trial in new if trial.status == "wrong"):
-            served.revoke_tilings(connection, tick, self.key, wrong)
 
     def _succeed(self, connection: sa.Connection, tick: int, result: Result) -> None:
         now = datetime.fromtimestamp(connection.execute(sa.select(Now())).scalar_one(), UTC)
         result = result.model_copy(update={"origin": Origin(sweep=self.sweep, finished_at=now)})
-        marks = served.marks_of(result.finalists)
-        revoked = bool(marks & served.revoked_marks(connection, [self.key])[self.key])
-        columns = served.study_columns(result, tick, revoked)
+        bars = served.bars_in(connection, [self.key])[self.key]
+        revoked = standing.is_revoked(result, bars)
+        columns = standing.study_columns(result, tick, revoked)
         connection.execute(studies.update().where(studies.c.id == self.id), columns)
         named = connection.execute(
-            results.update().where(results.c.study == self.id), served.result_columns(result, revoked)
+            results.update().where(results.c.study == self.id), standing.result_columns(result, revoked)
         )
-        served.mark_latest(connection, [self.key])
-        if marks:
+        standing.restate(connection, self.id, result, bars)
+        standing.settle(connection, [self.key])
+        if winning := [finalist.knobs for finalist in result.finalists]:
             stored = trials_in(connection, columns["series"])
-            won = trials.c.number.in_([trial.number for trial in stored if marks & served.marks_of([trial])])
+            won = trials.c.number.in_([trial.number for trial in stored if trial.knobs in winning])
             connection.execute(
                 trials.update().where(trials.c.series == columns["series"], won).values(finalist=True)
             )
@@ -128,12 +137,18 @@ class Study:
 
 
 def begin_study(db: Database, study_id: int, worker: str) -> Study | None:
-    """None if nothing is left to do. It takes the study from whoever had it, since the queue has spoken."""
+    """None if this worker has nothing to do. It takes the study from whoever had it: the queue has spoken."""
     with db.change() as (connection, _):
         study = connection.execute(sa.select(studies).where(studies.c.id == study_id)).one()
         sweep = connection.execute(sa.select(sweeps).where(sweeps.c.id == study.sweep)).one()
         if study.finished_at is not None or sweep.finished_at is not None:
             return None
+        if lack := _lack(study):
+            reason = f"the worker {worker} {lack}: start one that has it with `--ops`, or cancel the sweep"
+            connection.execute(sweeps.update().where(sweeps.c.id == sweep.id).values(held_up_by=reason))
+            return None
+        if sweep.held_up_by and study.kernel_version:
+            connection.execute(sweeps.update().where(sweeps.c.id == sweep.id).values(held_up_by=None))
         alike = sa.select(studies.c.id).filter_by(key=study.key, device=study.device, cache=study.cache)
         rivals = workers.c.study.in_(alike) & (workers.c.id != worker)
         if connection.scalar(sa.select(workers.c.id).where(rivals, IS_ALIVE, workers.c.study != study_id)):
@@ -157,8 +172,34 @@ def begin_study(db: Database, study_id: int, worker: str) -> Study | None:
             studies.update().where(studies.c.id == study_id).values(attempts=study.attempts + 1)
         )
         connection.execute(workers.update().where(workers.c.id == worker).values(study=study_id))
+        named = connection.scalars(sa.select(results.c.workload).where(results.c.study == study_id)).all()
+    workload = (
+        max([study.workload, *filter(None, named)], key=_alignment) if len(named) > 1 else study.workload
+    )
     share = sweep.seconds and (sweep.seconds - sweep.spent_seconds) / sweep.studies_left
-    return Study(db, worker, study_id, sweep.id, study.key, study.workload, sweep.cache, sweep.trials, share)
+    return Study(db, worker, study_id, sweep.id, study.key, workload, sweep.cache, sweep.trials, share)
+
+
+def unfinished(db: Database, ids: Collection[int]) -> list[int]:
+    query = sa.select(studies.c.id).where(studies.c.id.in_(ids), studies.c.finished_at.is_(None))
+    with db.read() as connection:
+        return sorted(connection.scalars(query))
+
+
+def _lack(study: sa.Row[Any]) -> str | None:
+    """What keeps this process from timing it."""
+    if (op := loaded_op(study.op)) is None:
+        return f"lacks the op {study.op}"
+    versions = [kernel.entry.version for kernel in op.kernels if kernel.name == study.kernel]
+    if study.kernel_version not in (None, *versions):
+        return f"has another version of the op {study.op} than {study.kernel_version}"
+    return None
+
+
+def _alignment(fields: dict[str, Any]) -> int:
+    """Of the requests that share a key, that with the roundest offsets has every candidate of the others."""
+    workload = timed_workload(fields)
+    return gcd(_WIDEST_ALIGNMENT, *workload.request.free_values().values()) if workload else 0
 
 
 def _fail(connection: sa.Connection, sweep: str, which: sa.ColumnElement[bool], reason: str) -> None:

@@ -1,7 +1,7 @@
 """Sweeps: what was asked for, and how far it has come."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ from tilewright.db.database import Database
 from tilewright.db.tables import Now, results, studies, sweeps, workers
 from tilewright.db.workers import IS_ALIVE
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.op import Op
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_platform
 from tilewright.tiling.values import Value, whole
@@ -86,7 +87,7 @@ _NO_WORKER = sa.case(
 )
 _SWEEPS = sa.select(
     *(column for column in sweeps.c if column.name in Sweep.model_fields),
-    sa.case((_IS_UNFINISHED & ~_IS_SERVED, _NO_WORKER)).label("note"),
+    sa.case((_IS_UNFINISHED & ~_IS_SERVED, _NO_WORKER), (_IS_UNFINISHED, sweeps.c.held_up_by)).label("note"),
 )
 
 
@@ -95,7 +96,6 @@ def add_sweep(
     request: SweepRequest,
     enqueue: Callable[[sa.Connection, Sweep, list[int]], None],
     sweep_id: str | None = None,
-    lines: Sequence[int] = (),
 ) -> Sweep:
     """Stores it, and in the same transaction has its studies enqueued. A known id gives that sweep."""
     sweep_id = sweep_id or secrets.token_hex(8)
@@ -109,9 +109,10 @@ def add_sweep(
         if workload and workload.key not in distinct:
             distinct[workload.key] = {
                 **shared,
-                **{name: row[name] for name in ("key", "op", "kernel")},
+                **{name: row[name] for name in ("key", "op", "kernel", "workload")},
                 "device": request.device,
-                "workload": workload.to_json(),
+                # A user's op may differ by host. Ours is left open, so that a sweep outlives an upgrade.
+                "kernel_version": None if workload.op.origin == Op.origin else workload.kernel.entry.version,
             }
     errors = sum(row["error"] is not None for row in rows)
 
@@ -155,7 +156,7 @@ def _admitted(
     """Each row of the results, with its workload unless that is refused."""
     for index, fields in enumerate(request.workloads):
         place = f"line {request.lines[index]}: " if isinstance(request, FileSweep) else ""
-        row = {"key": None, "kernel": None, "count": 1, "error": None, **_labels(fields)}
+        row = {"key": None, "kernel": None, "count": 1, "error": None, "workload": None, **_labels(fields)}
         try:
             workloads = parse_for_sweep(fields, **defaults)
             if (named := workloads[0].platform.soc.name) != soc:
@@ -170,7 +171,7 @@ def _admitted(
             except Refused as refusal:
                 yield {**row, "error": f"{place}{refusal}"}, None
             else:
-                yield {**row, "key": workload.key}, workload
+                yield {**row, "key": workload.key, "workload": workload.to_json()}, workload
 
 
 def _labels(fields: object) -> dict[str, str | None]:

@@ -57,6 +57,8 @@ sweeps = sa.Table(
     sa.Column("created_at", sa.Double, nullable=False, index=True),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("profile", sa.JSON(none_as_null=True)),  # the ranking of a profile's other kernels
+    sa.Column("held_up_by", Words),  # why a worker last passed one of its studies on
 )
 
 # The tuning of one key in one sweep, or an imported result.
@@ -65,7 +67,7 @@ studies = sa.Table(
     metadata,
     sa.Column("id", Id, primary_key=True),
     sa.Column("sweep", Words, sa.ForeignKey("sweeps.id"), index=True),
-    sa.Column("key", Words, nullable=False, index=True),
+    sa.Column("key", Words, nullable=False),
     sa.Column("op", Words, nullable=False),
     sa.Column("kernel", Words, nullable=False),
     sa.Column("soc", Words, nullable=False),
@@ -79,11 +81,15 @@ studies = sa.Table(
     sa.Column("changed", sa.BigInteger),  # the tick
     sa.Column("result", sa.JSON(none_as_null=True)),
     sa.Column("workload", sa.JSON, nullable=False),
+    # Its result is the one that counts in its series.
+    sa.Column("standing", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("kernel_version", Words),  # that the sweep was submitted for; any will do if none
+    sa.Index("ix_studies_standing", "key", "standing"),
     sa.Index("ix_studies_changed", "changed", "key"),
     sa.Index("ix_studies_alike", "soc", "op", "kernel", "finished_at"),
 )
 
-# One row for each workload as it was named. It repeats its study's figures, so that lists need no join.
+# One row for each workload as it was named. It holds the figures of what its own request gets.
 results = sa.Table(
     "results",
     metadata,
@@ -106,6 +112,14 @@ results = sa.Table(
     sa.Column("log_speedup", sa.Double),  # not every SQLite has logarithms
     sa.Column("revoked", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("latest", sa.Boolean, nullable=False, server_default=sa.false()),  # for its key, device, cache
+    sa.Column("workload", sa.JSON(none_as_null=True)),  # with its own offsets; else it is its study's
+    sa.Column("kernel_version", Words),
+    sa.Column("model_version", Words),
+    sa.Column("default_blocks", sa.Integer),
+    sa.Column("best_blocks", sa.Integer),
+    # These two come with the sweep, from a profile.
+    sa.Column("profiled_us", sa.Double),
+    sa.Column("profiled_blocks", sa.Integer),
 )
 
 # Trials belong to a series, so every sweep of one key under one set-up builds on the same ones.
@@ -123,12 +137,16 @@ trials = sa.Table(
     sa.Column("trial", sa.JSON, nullable=False),
 )
 
-# What may never be served for a key again: the digests of tilings, and hashes of their knobs.
-revocations = sa.Table(
-    "revocations",
+# Tilings that may not be served. A lifted bar stays, or an old export would bring it back.
+bars = sa.Table(
+    "bars",
     metadata,
-    sa.Column("key", Words, primary_key=True),
-    sa.Column("mark", Words, primary_key=True),
+    sa.Column("id", Words, primary_key=True),
+    sa.Column("key", Words, nullable=False, index=True),
+    sa.Column("soc", Words, nullable=False),
+    sa.Column("lifted", sa.Boolean, nullable=False),
+    sa.Column("changed", sa.BigInteger, nullable=False, index=True),
+    sa.Column("bar", sa.JSON, nullable=False),
 )
 
 workers = sa.Table(
@@ -155,8 +173,8 @@ models = sa.Table(
 )
 
 # Workloads that were asked for and never swept.
-demand = sa.Table(
-    "demand",
+wanted = sa.Table(
+    "wanted",
     metadata,
     sa.Column("key", Words, primary_key=True),
     sa.Column("cache", Words, primary_key=True),

@@ -3,13 +3,16 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, groupby
 from typing import Any, Literal, NamedTuple
 
 from tilewright.formats.header import write_header
 from tilewright.formats.records import to_line
-from tilewright.tiling.results import Cache, Result
-from tilewright.tiling.winners import Preference, Verify
+from tilewright.tiling.bars import Bar, is_default_barred, unbarred
+from tilewright.tiling.results import Cache, Finalist, Result
+from tilewright.tiling.winners import Evidence, Preference, Verify
 
 Format = Literal["jsonl", "csv", "t4", "header"]
 ExportUse = Literal["best", "measured"]
@@ -31,7 +34,7 @@ _WORKLOAD_COLUMNS = ("name", "count", "op", "kernel", "soc", "cores", "ub_bytes"
 _SETUP_COLUMNS = ("cache", "kernel_version", "model_version", "cann_version", "driver_version", "binary_hash")
 _COLUMNS = (
     *("key", *_WORKLOAD_COLUMNS, "source", "default_us", "best_us", "speedup", "trials", "knobs", "request"),
-    *(*_SETUP_COLUMNS, "sweep", "finished_at"),
+    *(*_SETUP_COLUMNS, "sweep", "finished_at", "verified", "default_is_reference", "warnings"),
 )
 
 
@@ -40,21 +43,48 @@ def export(
     format: Format,
     use: ExportUse | None = None,
     cache: Cache | None = None,
+    cann_version: str | None = None,
     *,
+    bars: Sequence[Bar] = (),
     verify: Verify,
 ) -> Iterator[str]:
-    """`results` come grouped by key, and newest first within a key. `verify` may refuse a header's entry."""
+    """`results` come grouped by key, last stored first. `verify` may refuse a header's entry."""
+    by_key: dict[str, list[Bar]] = defaultdict(list)
+    for bar in bars:
+        by_key[bar.key].append(bar)
     if format == "header":
         # It ships inside an operator, where nothing would tell an estimate from a measurement.
-        return write_header(results, Preference(use=use or "measured", cache=cache or "warm"), verify)
+        preference = Preference(use=use or "measured", cache=cache or "warm", cann_version=cann_version)
+        return write_header(_evidence(results, by_key), preference, verify)
     wanted = (
         result
         for result in results
-        if cache in (None, result.setup.cache) and (use != "measured" or result.source == "measured")
+        if Preference(use=use or "best", cache=cache or result.setup.cache, cann_version=cann_version).admits(
+            result
+        )
     )
     if format == "jsonl":
-        return map(to_line, wanted)
-    return _csv(wanted) if format == "csv" else _t4(wanted)
+        # Bars go first, so that a file that is cut short has them. Results go in the order to store them in.
+        in_order = (reversed(list(alike)) for _, alike in groupby(wanted, lambda result: result.key))
+        return map(to_line, chain[Result | Bar](bars, chain.from_iterable(in_order)))
+    usable = _without_barred(wanted, by_key)
+    return _csv(usable) if format == "csv" else _t4(usable)
+
+
+def _evidence(results: Iterable[Result], bars: dict[str, list[Bar]]) -> Iterator[Evidence]:
+    for key, alike in groupby(results, lambda result: result.key):
+        yield Evidence(list(alike), bars.pop(key, ()))
+    yield from (Evidence((), alone) for alone in bars.values())
+
+
+def _without_barred(results: Iterable[Result], bars: Mapping[str, Sequence[Bar]]) -> Iterator[Result]:
+    """For the formats that cannot carry a bar."""
+    for result in results:
+        if own := bars.get(result.key):
+            default_us = None if is_default_barred(result, own) else result.default_us
+            result = result.model_copy(update={"finalists": unbarred(result, own), "default_us": default_us})
+        if result.finalists or result.default_us:
+            yield result
 
 
 def _csv(results: Iterable[Result]) -> Iterator[str]:
@@ -65,12 +95,16 @@ def _csv(results: Iterable[Result]) -> Iterator[str]:
             **result.workload,
             **result.setup.model_dump(),
             **(result.origin.model_dump(mode="json") if result.origin else {}),
-            **result.model_dump(include={"key", "default_us", "trials"}),
+            **result.model_dump(include={"key", "default_us", "trials", "default_is_reference"}),
             "source": result.source,
             "best_us": result.best_us,
-            "speedup": round(result.default_us / result.best_us, 3),
+            "speedup": result.default_us and round(result.default_us / result.best_us, 3),
             "knobs": json.dumps(result.finalists[0].knobs) if result.finalists else None,
             "request": json.dumps(request),
+            "verified": result.verified(
+                result.finalists[0].digest if result.finalists else result.default_digest
+            ),
+            "warnings": "\n".join(map(str, result.warnings)),
         }
         row = io.StringIO()
         csv.writer(row, quoting=csv.QUOTE_NONNUMERIC).writerow(_inert(cells.get(name)) for name in _COLUMNS)
@@ -87,23 +121,27 @@ def _t4(results: Iterable[Result]) -> Iterator[str]:
     yield '{"schema_version": "1.0.0", "results": ['
     separator = "\n"
     for result in results:
-        timed = [({}, result.default_us), *((one.knobs, one.time_us) for one in result.finalists)]
-        for knobs, time_us in timed:
-            yield separator + json.dumps(_t4_result(result, knobs, time_us))
+        default = result.default_us and Finalist(
+            knobs={}, digest=result.default_digest, time_us=result.default_us
+        )
+        for timed in (default, *result.finalists) if default else result.finalists:
+            yield separator + json.dumps(_t4_result(result, timed))
             separator = ",\n"
     yield "\n]}\n"
 
 
-def _t4_result(result: Result, knobs: dict[str, Any], time_us: float) -> dict[str, Any]:
+def _t4_result(result: Result, timed: Finalist) -> dict[str, Any]:
     objective = "time" if result.source == "measured" else "estimated_time"
     return {
         **({"timestamp": result.origin.finished_at.isoformat()} if result.origin else {}),
-        "configuration": {"workload": result.key, **knobs},
+        "configuration": {"workload": result.key, **timed.knobs},
         "times": {},
         "invalidity": "correct",
         "correctness": 1,
         "objectives": [objective],
-        "measurements": [{"name": objective, "value": time_us / 1000, "unit": "ms"}],  # Kernel Tuner's unit
+        "measurements": [{"name": objective, "value": timed.time_us / 1000, "unit": "ms"}],  # as Kernel Tuner
         "workload": result.workload,
         "setup": result.setup.model_dump(),
+        "verified": result.verified(timed.digest),
+        **result.model_dump(include={"default_is_reference", "warnings"}),
     }

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.resources import files
-from itertools import groupby
 from typing import NamedTuple
 
 from tilewright.tiling.dtypes import BITS, CODE
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Plan
 from tilewright.tiling.registry import all_ops
-from tilewright.tiling.results import Result
+from tilewright.tiling.results import timed_workload
 from tilewright.tiling.values import MAX_RANK
-from tilewright.tiling.winners import Preference, Verify, deciding_result
+from tilewright.tiling.winners import Evidence, Preference, Verify
 from tilewright.tiling.workloads import Workload, parse_workload
 
 _HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
@@ -45,30 +44,31 @@ class _Table:
         return f"{self._declaration} = {{{{}},\n" + "".join(f"{text}\n" for text in self._starts) + "};\n"
 
 
-def write_header(results: Iterable[Result], preference: Preference, verify: Verify) -> Iterator[str]:
+def write_header(keys: Iterable[Evidence], preference: Preference, verify: Verify) -> Iterator[str]:
     template = files("tilewright.formats").joinpath("lookup.h").read_text(encoding="utf-8")
     opening, types, look_up = re.split(r"\$\w+\n", template)
     yield opening + _declarations() + "\n" + types
-    yield from _tables(_winners(results, preference, verify))
+    yield from _tables(_winners(keys, preference, verify))
     yield "\n" + look_up
 
 
-def _winners(results: Iterable[Result], preference: Preference, verify: Verify) -> Iterator[Winners]:
-    for _, group in groupby(results, lambda result: result.key):
-        alike = list(group)
-        try:
-            version = parse_workload(alike[0].workload).kernel.entry.version
-        except Refused:
+def _winners(keys: Iterable[Evidence], preference: Preference, verify: Verify) -> Iterator[Winners]:
+    for evidence in keys:
+        if not evidence.results or not (workload := timed_workload(evidence.results[0].workload)):
             continue
-        if (result := deciding_result(alike, preference, version)) is None:
-            continue
-        workload, plans = parse_workload(result.workload), []
-        for finalist in result.finalists:
-            with suppress(Refused):
-                verify(workload, plan := workload.plan(finalist.knobs))
-                plans.append(plan)
-        if plans:
-            yield Winners(workload, plans, result.source == "measured")
+        if result := evidence.deciding(preference, workload.kernel.entry.version):
+            workload = parse_workload(result.workload)
+        choices = []
+        with suppress(Refused):
+            for choice in evidence.choices(workload, preference, verify):
+                choices.append(choice)
+        if tuned := [
+            choice
+            for choice in choices
+            if choice.best_us is None or choice.best_us != choice.default_us
+            if choice.source != "default"
+        ]:
+            yield Winners(workload, [choice.plan for choice in tuned], tuned[0].source == "measured")
 
 
 def _declarations() -> str:

@@ -9,11 +9,11 @@ import anyio
 from cachetools import LRUCache
 
 from tilewright.db.database import Database, Unavailable
-from tilewright.db.served import Changes, changes, is_revoked, results_for, results_like
+from tilewright.db.served import Changes, changes, results_for, results_like
 from tilewright.kernels.model.pricing import Model, embedded_model
-from tilewright.tiling.op import Plan
-from tilewright.tiling.registry import all_ops
+from tilewright.tiling.bars import Bar, unbarred
 from tilewright.tiling.results import Cache, Result
+from tilewright.tiling.winners import NO_EVIDENCE, Evidence
 from tilewright.tuning.calibration import current_model
 
 LOADED_KEYS = 10_000
@@ -22,10 +22,16 @@ _PATIENCE_SECONDS = 2
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+# When a key's results were loaded, those results, and its evidence with the stamp that it was made at.
+_Loaded = tuple[int | None, list[Result], int | None, Evidence]
+_NOT_LOADED: _Loaded = (None, [], None, NO_EVIDENCE)
 
 
 class Catalog:
-    """Knows every key that was swept, and holds the results of the most recently used. Not thread-safe."""
+    """Knows every bar and every key that was swept, and holds the results of the most recently used.
+
+    It is not thread-safe.
+    """
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -35,7 +41,8 @@ class Catalog:
         self._changed_at: dict[str, int] = {}
         self._models: dict[str, Model] = {}
         self._models_changed_at = 0
-        self._loaded: LRUCache[str, tuple[int, list[Result]]] = LRUCache(LOADED_KEYS)
+        self._loaded: LRUCache[str, _Loaded] = LRUCache(LOADED_KEYS)
+        self._bars: dict[str, list[Bar]] = {}  # all of them, so that they hold while the database is down
         self._neighbours: LRUCache[tuple[str, str, str], tuple[int, list[Result]]] = LRUCache(8)
         self._wanted: set[str] = set()
         self._refreshing, self._loading = anyio.Lock(), anyio.Lock()
@@ -48,23 +55,30 @@ class Catalog:
     def model(self, soc_name: str) -> Model:
         return self._models.get(soc_name) or embedded_model()
 
-    def results(self, key: str) -> list[Result] | None:
-        """Newest first, less the outdated estimates. None if there may be some that are not loaded."""
+    def evidence(self, key: str) -> Evidence | None:
+        """Less the outdated results. None if there may be some that are not loaded."""
         if key not in self._changed_at:
-            return []
-        loaded_at, results = self._loaded.get(key, (None, []))
-        return self._current(results) if loaded_at == self._changed_at[key] else None
+            return NO_EVIDENCE
+        loaded_at, results, stamp, evidence = self._loaded.get(key, _NOT_LOADED)
+        if loaded_at != self._changed_at[key]:
+            return None
+        if stamp != self.stamp(key):
+            evidence = Evidence(self._current(results), self._bars.get(key, ()))
+            self._loaded[key] = (loaded_at, results, self.stamp(key), evidence)
+        return evidence
+
+    def bars_alone(self, key: str) -> Evidence:
+        """What is left to go by while the database is out of reach."""
+        return Evidence((), self._bars.get(key, ()))
 
     def covers(self, key: str, cache: Cache) -> bool:
         """Whether it is swept for this cache state, as far as can be told without the database."""
-        results = self.results(key)
-        return results is None or any(
-            result.setup.cache == cache and _has_current_kernel(result) for result in results
-        )
+        evidence = self.evidence(key)
+        return evidence is None or any(result.setup.cache == cache for result in evidence.results)
 
     async def load(self, keys: Iterable[str]) -> None:
-        """Fetches what `results` lacks for these keys, unless the database is out of reach."""
-        if not (wanted := {key for key in keys if self.results(key) is None}) or not self.reachable:
+        """Fetches what `evidence` lacks for these keys, unless the database is out of reach."""
+        if not (wanted := {key for key in keys if self.evidence(key) is None}) or not self.reachable:
             return
         # Requests that come while one query runs share the next.
         self._wanted |= wanted
@@ -82,15 +96,14 @@ class Catalog:
         query = partial(results_like, self.db, op, kernel, soc, _NEIGHBOURS)
         if not self.reachable or (found := await self.ask(query)) is None:
             return None
-        results = self._current(found)
+        results = [
+            result.model_copy(update={"finalists": unbarred(result, bars)})
+            if (bars := self._bars.get(result.key))
+            else result
+            for result in self._current(found)
+        ]
         self._neighbours[op, kernel, soc] = (clock, results)
         return results
-
-    async def may_serve(self, key: str, plan: Plan) -> bool:
-        """False if this plan was revoked for this key, or may have been."""
-        if key not in self._changed_at:
-            return True
-        return self.reachable and await self.ask(lambda: is_revoked(self.db, key, plan)) is False
 
     async def refresh(self) -> None:
         async with self._refreshing:
@@ -98,6 +111,7 @@ class Catalog:
                 return
             changed, models = news
             self._cursor = changed.cursor
+            self._bars |= changed.bars
             if changed.keys or models:
                 self._clock += 1
                 self._changed_at.update(dict.fromkeys(changed.keys, self._clock))
@@ -127,7 +141,7 @@ class Catalog:
         stamps = {key: self._changed_at[key] for key in keys}
         found = await self.ask(lambda: results_for(self.db, stamps), patience)
         for key, results in (found or {}).items():
-            self._loaded[key] = (stamps[key], results)
+            self._loaded[key] = (stamps[key], results, None, NO_EVIDENCE)
 
     def _current(self, results: Iterable[Result]) -> list[Result]:
         return [result for result in results if not result.is_outdated(lambda soc: self.model(soc).version)]
@@ -135,11 +149,3 @@ class Catalog:
     def _fetch_news(self) -> tuple[Changes, dict[str, Model]]:
         changed = changes(self.db, self._cursor)
         return changed, {soc: current_model(self.db, soc) for soc in changed.models}
-
-
-def _has_current_kernel(result: Result) -> bool:
-    """After an upgrade that changed a kernel, its workloads need tuning again."""
-    timed = (result.workload["op"], result.workload["kernel"], result.setup.kernel_version)
-    return any(
-        (op.name, kernel.name, kernel.entry.version) == timed for op in all_ops() for kernel in op.kernels
-    )

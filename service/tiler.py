@@ -17,8 +17,7 @@ from tilewright.service.demand import Demand
 from tilewright.service.metrics import TILINGS
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.op import Plan
-from tilewright.tiling.results import Result
-from tilewright.tiling.winners import Choice, Preference, Source, apply_result, choose, deciding_result
+from tilewright.tiling.winners import Choice, Evidence, Preference, Source
 from tilewright.tiling.workloads import Workload
 from tilewright.tuning.predict import predict
 
@@ -42,30 +41,26 @@ class Tiler:
     def __init__(self, db: Database) -> None:
         self.catalog = Catalog(db)
         self.demand = Demand(self.catalog)
-        self._decided: LRUCache[object, Result | None] = LRUCache(1024)
         self._safe: LRUCache[object, None] = LRUCache(4096)
         self._computing = anyio.CapacityLimiter(2)
 
     async def tile(
         self, workload: Workload, preference: Preference, counted: bool = True
     ) -> tuple[Answer, Receipt]:
-        key, wants_tuned = workload.key, preference.wants_tuned
-        results = self.catalog.results(key) if wants_tuned else []
-        if results is None:
+        key = workload.key
+        if (loaded := self.catalog.evidence(key)) is None:
             await self.catalog.load([key])
-            results = self.catalog.results(key)
-        if results:
-            choice = apply_result(workload, self._deciding(key, workload, preference, results), self._verify)
-        else:
-            choice = choose(workload, preference, verify=require_safe)
+            loaded = self.catalog.evidence(key)
+        evidence = loaded or self.catalog.bars_alone(key)
         depends_on: str | None = key
-        stamp = None if results is None else self.catalog.stamp(key)
+        stamp = self.catalog.stamp(key) if loaded else None
+        choice = evidence.choose(workload, preference, self._verify)
         unswept = None
-        if wants_tuned and results is not None and choice.times is None:
+        if preference.wants_tuned and loaded and choice.times is None:
             if not self.catalog.covers(key, preference.cache):
                 unswept = Ask.of(workload, key, preference.cache)
-            if preference.use == "predicted":
-                depends_on, (choice, stamp) = None, await self._predict(workload, preference)
+            if preference.use == "predicted" and choice.source == "default" and workload.kernel.program:
+                depends_on, (choice, stamp) = None, await self._predict(workload, preference, evidence)
         receipt = Receipt(workload.op.name, choice.source, unswept, depends_on, stamp)
         if counted:
             self.count(receipt)
@@ -85,21 +80,16 @@ class Tiler:
 
     def _verify(self, workload: Workload, plan: Plan) -> None:
         """Remembered, since a check costs more than the tiling, and batches bypass the cache of answers."""
+        if not workload.kernel.program:
+            return
         question = (workload.key, plan.tiling, *tensors_of(workload).values())
         if question not in self._safe:
             require_safe(workload, plan)
             self._safe[question] = None
 
-    def _deciding(
-        self, key: str, workload: Workload, preference: Preference, results: list[Result]
-    ) -> Result | None:
-        """Remembered, since it tiles each finalist again, and one key is asked for at many offsets."""
-        question = (key, self.catalog.stamp(key), preference.use, preference.cache, preference.cann_version)
-        if question not in self._decided:
-            self._decided[question] = deciding_result(results, preference, workload.kernel.entry.version)
-        return self._decided[question]
-
-    async def _predict(self, workload: Workload, preference: Preference) -> tuple[Choice, int | None]:
+    async def _predict(
+        self, workload: Workload, preference: Preference, evidence: Evidence
+    ) -> tuple[Choice, int | None]:
         soc, stamp = workload.platform.soc.name, self.catalog.stamp(None)
         swept = await self.catalog.neighbours(workload.op.name, workload.kernel.name, soc)
         usable = (
@@ -108,9 +98,7 @@ class Tiler:
             if result.source == "simulated" or preference.cann_version in (None, result.setup.cann_version)
         )
         model = self.catalog.model(soc)
-        choice = await self.compute(lambda: predict(workload, usable, model, preference.cache))
-        if choice.source != "default" and not await self.catalog.may_serve(workload.key, choice.plan):
-            choice = Choice(workload.plan(), "default")
+        choice = await self.compute(lambda: predict(workload, usable, model, preference.cache, evidence.bars))
         return choice, None if swept is None or not self.catalog.reachable else stamp
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from tilewright.tiling.launches import Argument, ByValue, Tiling
+from tilewright.tiling.results import Times, Verified
 from tilewright.tiling.tensors import Tensor
 from tilewright.tiling.winners import Choice, Source
 from tilewright.tiling.workloads import Workload
@@ -48,7 +49,9 @@ class Answer(TypedDict):
     source: Source
     default_us: float | None
     best_us: float | None
-    times: Literal["simulated", "measured"] | None
+    times: Times | None
+    cann_version: str | None
+    verified: Verified | None
 
 
 def answer(workload: Workload, choice: Choice) -> Answer:
@@ -85,6 +88,8 @@ def answer(workload: Workload, choice: Choice) -> Answer:
         "default_us": choice.default_us,
         "best_us": choice.best_us,
         "times": choice.times,
+        "cann_version": choice.cann_version,
+        "verified": choice.verified,
     }
 
 

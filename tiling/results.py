@@ -1,17 +1,26 @@
 """What a sweep leaves behind: trials, and one result a workload."""
 
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from pydantic import AwareDatetime, Field
 
+from tilewright.tiling.errors import Refused
+from tilewright.tiling.op import Plan
+from tilewright.tiling.registry import loaded_op
 from tilewright.tiling.values import Value
+from tilewright.tiling.workloads import Workload, parse_workload
 
 Cache = Literal["warm", "cold"]
 DeviceKind = Literal["sim", "npu"]
 # "pruned" was timed only until it was hopeless; "rejected" failed the check or the emulator;
 # "wrong" gave other bytes than NumPy on the device.
 TrialStatus = Literal["ok", "pruned", "rejected", "wrong", "failed", "crashed", "timed_out"]
+Times = Literal["simulated", "measured"]
+# The strongest check that a tiling's very bytes have passed: the core program's, a CPU's run, or an NPU's.
+Verified = Literal["program", "cpu", "npu"]
 
 
 class Setup(Value):
@@ -24,6 +33,10 @@ class Setup(Value):
     cann_version: str | None = None
     driver_version: str | None = None
     binary_hash: str | None = None
+
+    @property
+    def times(self) -> Times:
+        return "measured" if self.device == "npu" else "simulated"
 
 
 class Trial(Value):
@@ -41,11 +54,24 @@ class Trial(Value):
 
 
 class Finalist(Value):
-    """Knobs that passed the emulator and beat the default beyond doubt."""
+    """Knobs that passed every check, and beat the default beyond doubt or work where it fails."""
 
     knobs: dict[str, Any]
     digest: str  # of the tiling that was timed
     time_us: float
+    verified: Verified | None = None  # None in format 1, which did not record it
+
+
+class Finding(Value):
+    """Something doubtful that a check saw."""
+
+    text: str
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line) if part)
+        return f"{place}: {self.text}" if place else self.text
 
 
 class Origin(Value):
@@ -60,21 +86,62 @@ class Result(Value):
     workload: dict[str, Any]  # the request that was timed, as `Workload.to_json` gives it
     setup: Setup
     trials: int
-    default_us: float
+    default_us: float | None  # None if the default failed
     default_digest: str
     finalists: tuple[Finalist, ...]  # fastest first; none if the default won
+    default_verified: Verified | None = None
+    warnings: tuple[Finding, ...] = ()  # the default has them too, so they disqualify no candidate
+    default_is_reference: bool = False  # the op has no reference, so the default's output was taken for right
+    # The `knobs_mark` of each tiling that it was compared with. None in format 1, which did not record them.
+    compared: tuple[str, ...] | None = None
     origin: Origin | None = None  # set once it is stored
 
     @property
     def best_us(self) -> float:
-        return self.finalists[0].time_us if self.finalists else self.default_us
+        if self.finalists:
+            return self.finalists[0].time_us
+        assert self.default_us is not None, "a result has a finalist or a default that works"
+        return self.default_us
 
     @property
-    def source(self) -> Literal["simulated", "measured"]:
-        return "measured" if self.setup.device == "npu" else "simulated"
+    def source(self) -> Times:
+        return self.setup.times
+
+    def verified(self, digest: str) -> Verified | None:
+        """What these very bytes passed in its sweep."""
+        passed = {finalist.digest: finalist.verified for finalist in self.finalists}
+        if self.default_us is not None:
+            passed[self.default_digest] = self.default_verified
+        if digest not in passed:
+            return None
+        return "npu" if self.source == "measured" else passed[digest] or "program"
 
     def is_outdated(self, model_version_of: Callable[[str], str]) -> bool:
-        """Whether it is an estimate by another timing model than its SoC's current one."""
-        return self.source == "simulated" and self.setup.model_version != model_version_of(
-            self.workload["soc"]
-        )
+        """Whether its kernel has changed since, or the timing model that estimated it."""
+        if self.source == "simulated" and self.setup.model_version != model_version_of(self.workload["soc"]):
+            return True
+        op = loaded_op(self.workload["op"])
+        timed = (self.workload["kernel"], self.setup.kernel_version)
+        return op is not None and all((it.name, it.entry.version) != timed for it in op.kernels)
+
+
+def knobs_mark(knobs: Mapping[str, Any]) -> str:
+    """How a tiling is known again at other offsets, where its bytes differ."""
+    return hashlib.blake2b(json.dumps(knobs, sort_keys=True).encode(), digest_size=5).hexdigest()
+
+
+def timed_workload(fields: Mapping[str, Any]) -> Workload | None:
+    """A stored request. None if its op is not loaded, or no longer takes it."""
+    try:
+        return parse_workload(fields)
+    except Refused:
+        return None
+
+
+def timed_plan(timed: Workload, knobs: Mapping[str, Any] | None, *digests: str) -> Plan | None:
+    """The plan of these knobs, if they still give bytes that were timed."""
+    try:
+        plan = timed.plan(knobs)
+    except Refused:
+        return None
+    return plan if plan.tiling.digest() in digests else None

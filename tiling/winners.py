@@ -1,22 +1,29 @@
-"""Which tiling a request gets, given the stored results for its key."""
+"""Which tiling a request gets, given the results and bars of its key."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
+from tilewright.tiling.bars import Bar, find_bar, find_fault
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.op import Plan
-from tilewright.tiling.results import Cache, Finalist, Result
+from tilewright.tiling.precedence import prevailing, rank
+from tilewright.tiling.results import Cache, Result, Times, Verified, timed_plan, timed_workload
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word, Workload, parse_workload, require_object
 
 Use = Literal["best", "measured", "default", "predicted"]
 Source = Literal["default", "simulated", "measured", "knobs"]
 Verify = Callable[[Workload, Plan], None]  # raises `Refused` for an unsafe plan
+
+_STRENGTH = (None, "program", "cpu", "npu")
+_REMEMBERED = 16
+
+
+class Barred(Refused):
+    """The request has no tiling but one that failed on a device."""
 
 
 class Preference(Value):
@@ -30,6 +37,13 @@ class Preference(Value):
     @property
     def wants_tuned(self) -> bool:
         return self.use != "default" and not self.knobs
+
+    def admits(self, result: Result) -> bool:
+        if result.setup.cache != self.cache:
+            return False
+        if result.source == "simulated":
+            return self.use != "measured"
+        return self.cann_version in (None, result.setup.cann_version)
 
 
 _PREFERENCE_FIELDS = tuple(Preference.model_fields)
@@ -52,83 +66,113 @@ class Choice(NamedTuple):
     source: Source
     default_us: float | None = None
     best_us: float | None = None
-    times: Literal["simulated", "measured"] | None = None  # where the two times come from
+    times: Times | None = None  # where the two times come from
+    cann_version: str | None = None  # under which they were measured
+    verified: Verified | None = None
+
+
+class Evidence:
+    """All that is stored for one key, and the one rule for what its requests get.
+
+    `results` come last stored first, less the estimates of another timing model.
+    """
+
+    def __init__(self, results: Sequence[Result] = (), bars: Sequence[Bar] = ()) -> None:
+        self.results, self.bars = results, bars
+        # Deciding tiles each finalist again, and one key is asked for at many offsets.
+        self._decided: dict[object, Result | None] = {}
+
+    def choose(self, workload: Workload, preference: Preference, verify: Verify | None = None) -> Choice:
+        """`verify` may refuse any plan that is not the default."""
+        return next(self.choices(workload, preference, verify))
+
+    def choices(self, workload: Workload, preference: Preference, verify: Verify | None) -> Iterator[Choice]:
+        """All that the request may get, the best first. Raises `Barred` once only a barred one is left."""
+        if preference.knobs:
+            plan = workload.plan(preference.knobs)
+            if bar := find_fault(workload, plan, self.bars):
+                raise Barred(f"the tiling of these knobs is barred: {bar}")
+            yield self._checked(workload, Choice(plan, "knobs"), verify)
+            return
+        if result := self.deciding(preference, workload.kernel.entry.version):
+            yield from self._finalists(workload, result, verify)
+        plan = workload.plan()
+        if not self.bars or not (bar := find_fault(workload, plan, self.bars)):
+            yield self._checked(workload, _default(plan, result), None)
+            return
+        if preference.use == "default":
+            raise Barred(f'the default tiling is barred: {bar}. "use": "best" takes one that passed, if any')
+        # What ran right in another cache state or CANN version is right here, but its times say nothing.
+        for other in sorted(self._current(workload.kernel.entry.version), key=rank, reverse=True):
+            if other.source == "measured" and (valid := _still_valid(other)):
+                for choice in self._finalists(workload, valid, verify):
+                    yield choice._replace(default_us=None, best_us=None, times=None)
+        raise Barred(
+            f"the default tiling is barred: {bar}. No other has passed: sweep this request on an NPU"
+        )
+
+    def deciding(self, preference: Preference, kernel_version: str) -> Result | None:
+        """The one result that counts, less the finalists that no longer give their bytes."""
+        if not self.results or preference.use == "default":
+            return None
+        question = (preference.use == "measured", preference.cache, preference.cann_version, kernel_version)
+        if question not in self._decided:
+            if len(self._decided) >= _REMEMBERED:  # a caller may name any CANN version
+                self._decided.clear()
+            wanted = (result for result in self._current(kernel_version) if preference.admits(result))
+            valid = list(filter(None, map(_still_valid, wanted)))
+            self._decided[question] = prevailing(valid, self.bars) if valid else None
+        return self._decided[question]
+
+    def _current(self, kernel_version: str) -> Iterator[Result]:
+        return (result for result in self.results if result.setup.kernel_version == kernel_version)
+
+    def _finalists(self, workload: Workload, result: Result, verify: Verify | None) -> Iterator[Choice]:
+        for finalist in result.finalists:
+            # Knobs that were legal where they were timed need not be at these offsets.
+            with suppress(Refused):
+                plan = workload.plan(finalist.knobs)
+                if not (self.bars and find_bar(workload, plan, self.bars)):
+                    figures = (result.default_us, finalist.time_us, result.source, result.setup.cann_version)
+                    yield self._checked(workload, Choice(plan, result.source, *figures), verify)
+
+    def _checked(self, workload: Workload, choice: Choice, verify: Verify | None) -> Choice:
+        passed: set[Verified | None] = set()
+        if verify:
+            verify(workload, choice.plan)
+            passed.add("program" if workload.kernel.program else None)
+        if self.results:
+            digest = choice.plan.tiling.digest()
+            passed.update(result.verified(digest) for result in self._current(workload.kernel.entry.version))
+        return choice._replace(verified=max(passed, key=_STRENGTH.index)) if passed else choice
+
+
+NO_EVIDENCE = Evidence()
 
 
 def choose(
-    workload: Workload,
-    preference: Preference,
-    results: Sequence[Result] = (),
-    verify: Verify = lambda workload, plan: None,
+    workload: Workload, preference: Preference, results: Sequence[Result] = (), verify: Verify | None = None
 ) -> Choice:
-    """`results` come newest first. `verify` may refuse any plan that is not the default."""
-    if preference.knobs:
-        plan = workload.plan(preference.knobs)
-        verify(workload, plan)
-        return Choice(plan, "knobs")
-    return apply_result(workload, deciding_result(results, preference, workload.kernel.entry.version), verify)
+    """For a key that has no bars."""
+    return Evidence(results).choose(workload, preference, verify)
 
 
-def apply_result(workload: Workload, result: Result | None, verify: Verify) -> Choice:
-    """The best finalist of a `deciding_result` that is legal for this request, or else the default."""
-    if result is None:
-        return Choice(workload.plan(), "default")
-    for finalist in result.finalists:
-        # Knobs that were legal where they were timed need not be at these offsets.
-        with suppress(Refused):
-            plan = workload.plan(finalist.knobs)
-            verify(workload, plan)
-            return Choice(plan, result.source, result.default_us, finalist.time_us, result.source)
-    default_won_on_npu = result.source == "measured" and not result.finalists
-    source: Source = "measured" if default_won_on_npu else "default"
-    return Choice(workload.plan(), source, result.default_us, result.default_us, result.source)
+def _default(plan: Plan, result: Result | None) -> Choice:
+    if result is None or result.default_us is None:
+        return Choice(plan, "default")
+    source: Source = "measured" if result.source == "measured" and not result.finalists else "default"
+    return Choice(
+        plan, source, result.default_us, result.default_us, result.source, result.setup.cann_version
+    )
 
 
-def deciding_result(results: Sequence[Result], preference: Preference, kernel_version: str) -> Result | None:
-    """The one result that counts for a key, less the finalists that no longer give their bytes."""
-    for result in _eligible(results, preference, kernel_version):
-        if (finalists := _still_valid(result)) is not None:
-            return result.model_copy(update={"finalists": tuple(finalists)})
-    return None
-
-
-def _eligible(results: Sequence[Result], preference: Preference, kernel_version: str) -> Iterator[Result]:
-    if preference.use == "default":
-        return
-    alike = [
-        result
-        for result in results
-        if result.setup.cache == preference.cache and result.setup.kernel_version == kernel_version
-    ]
-    measured = [
-        result
-        for result in alike
-        if result.source == "measured" and preference.cann_version in (None, result.setup.cann_version)
-    ]
-    yield from sorted(measured, key=lambda result: _version_order(result.setup.cann_version), reverse=True)
-    if preference.use != "measured":
-        yield from (result for result in alike if result.source == "simulated")
-
-
-def _version_order(version: str | None) -> tuple[list[int], bool, list[str]]:
-    """9.10.0 is above 9.9.0, and a release is above its own alphas and betas."""
-    parts = re.findall(r"[0-9]{1,9}|[a-z]+", (version or "").lower())
-    release = [int(part) for part in takewhile(str.isdigit, parts)]
-    suffix = [part.zfill(9) if part.isdigit() else part for part in parts[len(release) :]]
-    return release, not suffix, suffix
-
-
-def _still_valid(result: Result) -> list[Finalist] | None:
-    """The finalists whose knobs still give the bytes that were timed; None if nothing timed remains."""
-    try:
-        timed = parse_workload(result.workload)
-        if not result.finalists:
-            return [] if timed.plan().tiling.digest() == result.default_digest else None
-    except Refused:
+def _still_valid(result: Result) -> Result | None:
+    """With the finalists whose knobs still give the bytes that were timed; None if nothing timed remains."""
+    if not (timed := timed_workload(result.workload)):
         return None
-    valid = []
-    for finalist in result.finalists:
-        with suppress(Refused):
-            if timed.plan(finalist.knobs).tiling.digest() == finalist.digest:
-                valid.append(finalist)
-    return valid or None
+    if not result.finalists:
+        return result if timed_plan(timed, None, result.default_digest) else None
+    valid = tuple(each for each in result.finalists if timed_plan(timed, each.knobs, each.digest))
+    if len(valid) == len(result.finalists):
+        return result
+    return result.model_copy(update={"finalists": valid}) if valid else None

@@ -1,17 +1,15 @@
 """The timing model of each SoC: the embedded one, until its own NPU's trials have taught a better."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from tilewright.db.database import Database
-from tilewright.db.fits import load_model
+from tilewright.db.fits import load_model, load_models
 from tilewright.db.trials import measured_trials
-from tilewright.kernels.model.pricing import Model
+from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.model.work import Observation, work_of
 from tilewright.kernels.semantics import program_of
-from tilewright.tiling.errors import Refused
-from tilewright.tiling.socs import find_soc
-from tilewright.tiling.workloads import parse_workload
+from tilewright.tiling.results import timed_plan, timed_workload
+from tilewright.tiling.socs import SOCS, find_soc
 
 MOST_TRIALS = 2000
 
@@ -21,16 +19,22 @@ def current_model(db: Database, soc: str) -> Model:
     return Model.from_json(load_model(db, find_soc(soc).name) or {})
 
 
+def model_versions(db: Database) -> dict[str, str]:
+    """By SoC. An estimate by any other is outdated."""
+    fitted = {soc: Model.from_json(parameters).version for soc, parameters in load_models(db).items()}
+    return dict.fromkeys([soc.name for soc in SOCS], embedded_model().version) | fitted
+
+
 def observations_of(db: Database, soc: str) -> Iterator[Observation]:
     """The newest NPU trials, but for those whose kernel or tiling this release no longer has."""
     for fields, setup, trial in measured_trials(db, find_soc(soc).name, MOST_TRIALS):
-        with suppress(Refused):
-            workload = parse_workload(fields)
-            tiling = workload.plan(trial.knobs).tiling
-            unchanged = (tiling.digest(), workload.kernel.entry.version) == (
-                trial.digest,
-                setup.kernel_version,
-            )
-            if unchanged and trial.time_us:
-                work = work_of(program_of(workload, tiling), setup.cache)
-                yield Observation(work, workload.platform.soc, trial.time_us, f"{workload.key}/{setup.cache}")
+        workload = timed_workload(fields)
+        if (
+            not workload
+            or not workload.kernel.program
+            or workload.kernel.entry.version != setup.kernel_version
+        ):
+            continue
+        if trial.time_us and (plan := timed_plan(workload, trial.knobs, trial.digest)):
+            work = work_of(program_of(workload, plan.tiling), setup.cache)
+            yield Observation(work, workload.platform.soc, trial.time_us, f"{workload.key}/{setup.cache}")

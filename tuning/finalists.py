@@ -1,12 +1,14 @@
 """From a search's trials to the tilings that may be served, in the order to serve them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
 from tilewright.kernels.device import Timing
+from tilewright.tiling.errors import Refused
 from tilewright.tuning.significance import (
     CONTENDERS,
     EXTRA_TIMINGS,
@@ -24,24 +26,68 @@ _MOST_FINALISTS = 3
 _UNLUCKY = 1.25  # a trial this much slower than the default's was not merely unlucky
 
 
-class Holder(NamedTuple):
-    """The candidate that is being served."""
+class Rivals(NamedTuple):
+    """The candidates that are being served, or would be to some request."""
 
-    candidate: int
-    ratio: float  # of its time to the default's, when it won
+    holder: int | None = None  # the measured winner
+    ratio: float = 1  # of the holder's time to the default's, when it won
+    unmet: tuple[int, ...] = ()  # winners that no sweep under this set-up has been compared with
 
 
 class Verdict(NamedTuple):
-    default_us: float
+    default_us: float | None
     finalists: dict[int, float]  # times by candidate
+    compared: list[int]  # the candidates that had a fair chance against them
 
 
-def judge(bench: Bench, holder: Holder | None) -> Verdict:
-    default = bench.timings.get(DEFAULT) or bench.time_default()
-    return _judge_estimates(bench, default) if default.what_if_us else _judge_measurements(bench, holder)
+class _BaselineFailed(Exception):
+    """The candidate that the others were being measured against."""
 
 
-def _judge_estimates(bench: Bench, default: Timing) -> Verdict:
+def judge(bench: Bench, rivals: Rivals) -> Verdict:
+    """Raises `Refused` if nothing works."""
+    while True:
+        baseline = _baseline(bench, rivals)
+        with suppress(_BaselineFailed):
+            verdict = _judge_estimates(bench, baseline) if bench.estimates else _race(bench, baseline, rivals)
+            return verdict if baseline == DEFAULT else _without_default(bench, baseline, verdict)
+
+
+def _baseline(bench: Bench, rivals: Rivals) -> int:
+    """What a winner has to beat: the default or, where that fails, the holder or else the fastest."""
+    times = bench.times
+    if DEFAULT in times:
+        return DEFAULT
+    ranked = sorted(_rank(bench, times), key=lambda index: index != rivals.holder)
+    if (found := next(filter(bench.passes_emulator, ranked), None)) is not None:
+        return found
+    default = bench.trials[DEFAULT]
+    raise Refused(
+        f"the default tiling cannot be timed ({default.status}): {default.reason}. "
+        f"None of the {len(bench.trials) - 1} other tilings that were tried works either"
+    )
+
+
+def _time_baseline(bench: Bench, baseline: int) -> Timing:
+    if timing := bench.time_default() if baseline == DEFAULT else bench.time(baseline):
+        return timing
+    raise _BaselineFailed
+
+
+def _without_default(bench: Bench, baseline: int, verdict: Verdict) -> Verdict:
+    """The baseline is a finalist too. With no default to fall back on, so is one that serves every offset."""
+    assert verdict.default_us
+    finalists = verdict.finalists | {baseline: verdict.default_us}
+    if not any(map(bench.is_portable, finalists)):
+        for index in filter(bench.is_portable, _rank(bench, bench.times)):
+            if bench.passes_emulator(index) and (timing := bench.timings.get(index) or bench.time(index)):
+                finalists[index] = time_us(timing)
+                break
+    return Verdict(None, finalists, verdict.compared)
+
+
+def _judge_estimates(bench: Bench, baseline: int) -> Verdict:
+    default = bench.timings.get(baseline) or _time_baseline(bench, baseline)
     default_us = time_us(default)
     gainers = {index: time for index, time in bench.times.items() if clears_model_error(time, default_us)}
     winners = (
@@ -57,34 +103,45 @@ def _judge_estimates(bench: Bench, default: Timing) -> Verdict:
             finalists[index] = bench.times[index]
             if portable:
                 break
-    return Verdict(default_us, finalists)
+    return Verdict(default_us, finalists, list(bench.times))
 
 
-def _judge_measurements(bench: Bench, holder: Holder | None) -> Verdict:
-    held = holder.candidate if holder else None
-    times = bench.times
-    limit_us = times.pop(DEFAULT) * _UNLUCKY
+def _race(bench: Bench, baseline: int, rivals: Rivals) -> Verdict:
+    if baseline not in bench.timings:
+        _time_baseline(bench, baseline)
+    held, times = rivals.holder, bench.times
+    limit_us = times.pop(baseline) * _UNLUCKY
     ranked = _rank(bench, {index: time for index, time in times.items() if time < limit_us or index == held})
-    contenders = islice(filter(bench.passes_emulator, _seat(bench, held, ranked, len(ranked))), CONTENDERS)
-    race = Race(DEFAULT, {index: times[index] for index in contenders})
+    seated = _seat(bench, {held, *rivals.unmet}, ranked, len(ranked))
+    contenders = {index: times[index] for index in islice(filter(bench.passes_emulator, seated), CONTENDERS)}
+    race = Race(baseline, contenders)
     last_timing = len(bench.durations) + EXTRA_TIMINGS - 1  # one may have gone to the default
+
+    def can_afford(count: int) -> bool:
+        """No budget cuts short the first comparison with a winner."""
+        is_owed = not race.is_decisive and not contenders.keys().isdisjoint(rivals.unmet)
+        return is_owed or (len(bench.durations) + count <= last_timing and bench.has_time_for(count))
+
     race.run(
-        lambda index: bench.time_default() if index == DEFAULT else bench.time(index),
-        partial(_seat, bench, held),
-        lambda count: len(bench.durations) + count <= last_timing and bench.has_time_for(count),
+        lambda index: _time_baseline(bench, index) if index == baseline else bench.time(index),
+        partial(_seat, bench, {held}),
+        can_afford,
     )
     margin, times = race.margin(FALSE_WIN_RATE), race.times() or bench.times
-    default_us = times.pop(DEFAULT)
+    default_us = times.pop(baseline)
     winners = {index: time for index, time in times.items() if time * margin < default_us}
     order = _rank(bench, winners)
-    if holder and holder.candidate in times:
+    if held is not None and held in times:
         # It has won beyond doubt once, so only a gain beyond doubt unseats it, the default's included.
-        held_us, margin = times[holder.candidate], race.margin(FALSE_CHANGE_RATE)
-        both_sweeps_us = sqrt(held_us * holder.ratio * default_us)
+        held_us, margin = times[held], race.margin(FALSE_CHANGE_RATE)
+        both_sweeps_us = sqrt(held_us * rivals.ratio * default_us)
         if held_us < default_us * margin and both_sweeps_us < default_us:
-            winners.setdefault(holder.candidate, both_sweeps_us)
-            order = [*[index for index in order if times[index] * margin < held_us], holder.candidate, *order]
-    return Verdict(default_us, {index: winners[index] for index in order})
+            winners.setdefault(held, both_sweeps_us)
+            order = [*[index for index in order if times[index] * margin < held_us], held, *order]
+    # One that looked faster, but had no time to prove it, has not lost.
+    best_us = winners[order[0]] if order else default_us
+    compared = [index for index, time in bench.times.items() if race.is_decisive or time >= best_us]
+    return Verdict(default_us, {index: winners[index] for index in order}, [baseline, *order, *compared])
 
 
 def _rank(bench: Bench, times: dict[int, float]) -> list[int]:
@@ -92,8 +149,8 @@ def _rank(bench: Bench, times: dict[int, float]) -> list[int]:
     return sorted(times, key=lambda index: times[index] * (1 if bench.is_portable(index) else TIE))
 
 
-def _seat(bench: Bench, held: int | None, ranked: Sequence[int], seats: int) -> list[int]:
-    """The leader, the holder and the best that serves every offset always go on; others, if seats remain."""
-    holder = [index for index in ranked if index == held]
-    sure = dict.fromkeys([*ranked[:1], *holder, *islice(filter(bench.is_portable, ranked), 1)])
+def _seat(bench: Bench, held: Container[int | None], ranked: Sequence[int], seats: int) -> list[int]:
+    """The leader, any holder and the best that serves every offset always go on; others, if seats remain."""
+    holders = [index for index in ranked if index in held]
+    sure = dict.fromkeys([*ranked[:1], *holders, *islice(filter(bench.is_portable, ranked), 1)])
     return list(sure | dict.fromkeys(ranked))[: max(seats, len(sure))]

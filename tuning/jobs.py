@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
+import secrets
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache, partial
@@ -11,9 +12,10 @@ from math import ceil
 from typing import Self
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 
 from tilewright.db.database import Database, Unavailable
+from tilewright.db.studies import unfinished
 from tilewright.db.sweeps import Sweep, SweepRequest, add_sweep, get_sweep, mark_cancelled
 from tilewright.db.workers import live_workers
 
@@ -23,6 +25,7 @@ _VERSION = "1"  # of the workflow's arguments and steps, not of the release: que
 _POLL_SECONDS = 0.1  # a worker starts at most one workflow a poll
 _SIMULATED_BATCH = 16
 _MOST_BATCHES = 1000  # of one sweep, which bounds the transaction that enqueues them
+_PASSING_SECONDS = 1
 _LAST_WORDS_SECONDS = 2
 _HISTORY = timedelta(hours=1)
 
@@ -36,16 +39,14 @@ class Abandoned(BaseException):
     """Leaves the batch for whoever comes next. DBOS would record an `Exception` as its final outcome."""
 
 
-def submit(
-    db: Database, request: SweepRequest, idempotency_key: str | None = None, lines: Sequence[int] = ()
-) -> Sweep:
-    """The same key with the same request gives the same sweep. `lines` are the workloads' in their file."""
+def submit(db: Database, request: SweepRequest, idempotency_key: str | None = None) -> Sweep:
+    """The same key with the same request gives the same sweep."""
     sweep_id = None
     if idempotency_key:
         sweep_id = hashlib.blake2b(
             ascii((idempotency_key, dict(request))).encode(), digest_size=8
         ).hexdigest()
-    return add_sweep(db, request, partial(_enqueue, _client(db)), sweep_id, lines)
+    return add_sweep(db, request, partial(_enqueue, _client(db)), sweep_id)
 
 
 def cancel(db: Database, sweep_id: str) -> Sweep | None:
@@ -62,7 +63,7 @@ def _drop_batches_if_ended(db: Database, sweep_id: str) -> None:
     client = _client(db)
     with db.explained():
         waiting = client.list_workflows(
-            workflow_id_prefix=f"{sweep_id}/", status="ENQUEUED", load_input=False
+            workflow_id_prefix=f"{sweep_id}/", status=["ENQUEUED", "DELAYED"], load_input=False
         )
         client.cancel_workflows([batch.workflow_id for batch in waiting])
 
@@ -86,18 +87,27 @@ def _client(db: Database) -> DBOSClient:
 def _enqueue(client: DBOSClient, connection: sa.Connection, sweep: Sweep, studies: list[int]) -> None:
     size = max(_SIMULATED_BATCH if sweep.device == "sim" else 1, ceil(len(studies) / _MOST_BATCHES))
     for number, start in enumerate(range(0, len(studies), size), 1):
-        client.enqueue_in_transaction(
-            connection,
-            {
-                "workflow_name": _WORKFLOW,
-                "workflow_id": f"{sweep.id}/{number}",
-                "queue_name": _queue(sweep.soc if sweep.device == "npu" else None),
-                "app_version": _VERSION,
-                "priority": number,  # the lowest goes first, so a new sweep overtakes one that is far along
-            },
-            sweep.id,
-            studies[start : start + size],
-        )
+        # The lowest priority goes first, so a new sweep overtakes one that is far along.
+        options = _options(sweep, str(number), priority=number)
+        client.enqueue_in_transaction(connection, options, sweep.id, studies[start : start + size])
+
+
+def _pass_on(db: Database, sweep_id: str, studies: list[int]) -> None:
+    """Those of an op that this worker lacks go back in the queue, behind all else, for one that has it."""
+    if (left := unfinished(db, studies)) and (sweep := get_sweep(db, sweep_id)) and not sweep.finished:
+        options = _options(sweep, secrets.token_hex(8), priority=_MOST_BATCHES + 1)
+        with db.explained():
+            _client(db).enqueue(options | {"delay_seconds": _PASSING_SECONDS}, sweep_id, left)
+
+
+def _options(sweep: Sweep, batch: str, priority: int) -> EnqueueOptions:
+    return {
+        "workflow_name": _WORKFLOW,
+        "workflow_id": f"{sweep.id}/{batch}",
+        "queue_name": _queue(sweep.soc if sweep.device == "npu" else None),
+        "app_version": _VERSION,
+        "priority": priority,
+    }
 
 
 def _refuse_to_connect(*arguments: object) -> None:
@@ -156,7 +166,8 @@ class Consumer:
                 self._run(study)
 
         @DBOS.step(name="tidy")
-        def tidy(sweep: str) -> None:
+        def tidy(sweep: str, studies: list[int]) -> None:
+            _pass_on(self._db, sweep, studies)
             with suppress(Unavailable):
                 _drop_batches_if_ended(self._db, sweep)  # its time budget may have ended it
 
@@ -167,7 +178,7 @@ class Consumer:
                 try:
                     for study in studies:
                         run_study(study)
-                    tidy(sweep)
+                    tidy(sweep, studies)
                 except Exception as error:  # such as a full disk under DBOS's own record
                     _log.warning(
                         "a batch is interrupted, and will be resumed: %s", getattr(error, "orig", error)

@@ -1,6 +1,6 @@
 """A tiling for a workload that was never swept, from the model and the nearest shapes that were."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from math import dist, log, log1p
@@ -10,6 +10,7 @@ from tilewright.kernels.check import check
 from tilewright.kernels.device import Timing
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.semantics import program_of
+from tilewright.tiling.bars import Bar, find_bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.op import Plan
@@ -23,7 +24,7 @@ _NEIGHBOURS = 3
 _EVEN_DISTANCE = log(2)  # a measurement of a shape twice as long weighs as much as the model
 
 
-class _Evidence(NamedTuple):
+class _Nearby(NamedTuple):
     """What an NPU found on a nearby shape."""
 
     weight: float  # from 0 to 1; the model has the rest
@@ -34,32 +35,41 @@ class _Evidence(NamedTuple):
         return float(estimate_us ** (1 - self.weight) * measured_us**self.weight)
 
 
-def predict(workload: Workload, swept: Iterable[Result], model: Model, cache: Cache = "warm") -> Choice:
-    """`swept` may hold any results. The rule for a winner is that of a simulated sweep."""
+def predict(
+    workload: Workload, swept: Iterable[Result], model: Model, cache: Cache = "warm", bars: Sequence[Bar] = ()
+) -> Choice:
+    """`swept` may hold any results. The rule for a winner is that of a simulated sweep.
+
+    `bars` are the workload's own, and its default must be free of them.
+    """
+    if not workload.kernel.program:  # only a run could price or check its candidates
+        return Choice(workload.plan(), "default")
     plans = {plan.tiling: plan for plan in workload.candidates()}
-    evidence = _Evidence(0, {})
+    nearby = _Nearby(0, {})
     for distance, result in _nearest(workload, swept, cache):
         ratios: dict[Tiling, float] = {}
         for finalist in result.finalists:
             if plan := _adapt(workload, finalist.knobs):
                 plans.setdefault(plan.tiling, plan)
-                ratios.setdefault(plan.tiling, finalist.time_us / result.default_us)
-        if result.source == "measured" and not evidence.weight and (ratios or not result.finalists):
-            evidence = _Evidence(1 / (1 + (distance / _EVEN_DISTANCE) ** 2), ratios)
+                ratios.setdefault(plan.tiling, finalist.time_us / (result.default_us or finalist.time_us))
+        if result.source == "measured" and not nearby.weight and (ratios or not result.finalists):
+            nearby = _Nearby(1 / (1 + (distance / _EVEN_DISTANCE) ** 2), ratios)
 
     def what_if(tiling: Tiling) -> tuple[float, ...]:
         return model.what_if(program_of(workload, tiling), workload.platform.soc, cache)
 
     default, *others = (appraise(workload, plan, prior_of(model), cache) for plan in plans.values())
     default_us = default.prior_us
-    times = {plan.tiling: evidence.weigh(plan.tiling, prior_us, default_us) for plan, prior_us in others}
+    times = {plan.tiling: nearby.weigh(plan.tiling, prior_us, default_us) for plan, prior_us in others}
     if gainers := [tiling for tiling, time in times.items() if clears_model_error(time, default_us)]:
         doubts = what_if(default.plan.tiling)
         for tiling in sorted(gainers, key=times.__getitem__):
-            ours = tuple(evidence.weigh(tiling, *pair) for pair in zip(what_if(tiling), doubts, strict=True))
+            ours = tuple(nearby.weigh(tiling, *pair) for pair in zip(what_if(tiling), doubts, strict=True))
             wins = estimate_wins(Timing((times[tiling],), ours), Timing((default_us,), doubts))
-            if wins and not check(workload, tiling):
-                return Choice(plans[tiling], "simulated", default_us, times[tiling], "simulated")
+            if wins and not check(workload, tiling) and not find_bar(workload, plans[tiling], bars):
+                return Choice(
+                    plans[tiling], "simulated", default_us, times[tiling], "simulated", verified="program"
+                )
     return Choice(default.plan, "default", default_us, default_us, "simulated")
 
 

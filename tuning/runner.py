@@ -11,8 +11,10 @@ from tilewright.db.studies import Busy, Lost, Study, begin_study
 from tilewright.kernels.device import Device
 from tilewright.kernels.npu.errors import OutOfService
 from tilewright.kernels.sim import SimDevice
+from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Result, Setup, Trial
+from tilewright.tiling.winners import Evidence
 from tilewright.tiling.workloads import parse_workload
 from tilewright.tuning.calibration import current_model
 from tilewright.tuning.candidates import prior_of
@@ -72,7 +74,7 @@ class Runner:
         try:
             outcome = self._outcome(study, notes)
             spent = monotonic() - start
-            self.patiently(lambda: study.end(outcome, spent, notes.setup, notes.unsaved.values()))
+            self.patiently(lambda: study.end(outcome, spent, notes.setup, notes.trials.values(), notes.bars))
         except Lost:
             raise Abandoned from None
         if outcome is None and self.stopping.is_set():
@@ -99,7 +101,8 @@ class Runner:
         model = self.patiently(lambda: current_model(self.db, workload.platform.soc.name))
         device = self._npu or SimDevice(model)
         notes.setup = setup = device.setup(workload, study.cache)
-        earlier, incumbent = self.patiently(lambda: study.history(setup))
+        earlier, stored, bars = self.patiently(lambda: study.history(setup))
+        current = [result for result in stored if not result.is_outdated(lambda soc: model.version)]
         return tune(
             workload,
             device,
@@ -107,30 +110,30 @@ class Runner:
             cache=study.cache,
             budget=Budget(study.trials or Budget().trials, study.seconds),
             earlier=earlier,
-            incumbent=incumbent,
+            evidence=Evidence(current, bars),
             on_trial=notes.add,
-            cancelled=notes.should_stop,
+            on_bar=notes.bars.append,
+            cancelled=lambda: self.stopping.is_set() or notes.is_cancelled,
         )
 
 
 class _Notes:
-    """A study's trials on their way to the database."""
+    """A study's trials and bars on their way to the database."""
 
     def __init__(self, runner: Runner, study: Study, save_seconds: float) -> None:
         self._runner, self._study, self._save_seconds = runner, study, save_seconds
         self._saved_at = monotonic()
         self.setup: Setup | None = None
-        self.unsaved: dict[int, Trial] = {}
+        self.trials: dict[int, Trial] = {}
+        self.bars: list[Bar] = []  # each is followed by its trial
+        self.is_cancelled = False  # as of the last save
 
     def add(self, trial: Trial) -> None:
-        self.unsaved[trial.number] = trial
-
-    def should_stop(self) -> bool:
-        """Asked before each timing, which is also the moment to save the last."""
-        if self._runner.stopping.is_set():
-            return True
-        if monotonic() - self._saved_at < self._save_seconds:
-            return False
-        is_wanted = self._runner.patiently(lambda: self._study.save(self.setup, self.unsaved.values()))
-        self._saved_at, self.unsaved = monotonic(), {}
-        return not is_wanted
+        self.trials[trial.number] = trial
+        if monotonic() - self._saved_at >= self._save_seconds:
+            self.is_cancelled = not self._runner.patiently(
+                lambda: self._study.save(self.setup, self.trials.values(), self.bars)
+            )
+            self._saved_at = monotonic()
+            self.trials.clear()
+            self.bars.clear()

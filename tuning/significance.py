@@ -62,6 +62,11 @@ class Race:
             ranked = sorted(times.keys() - {self._default}, key=self._form)
             self._running = seat(ranked, _SEATS[min(len(self._rounds), len(_SEATS) - 1)])
 
+    @property
+    def is_decisive(self) -> bool:
+        """Whether it has run enough rounds to tell a gain from noise."""
+        return len(self._rounds) >= _LEAST_ROUNDS
+
     def times(self) -> dict[int, float]:
         """The geometric mean of the default's times, and of each contender's that lasted."""
         lasted = (self._default, *self._running) if self._rounds else ()
@@ -69,14 +74,14 @@ class Race:
 
     def margin(self, error_rate: float) -> float:
         """The ratio of two such times that noise does not explain, by Student's t and Bonferroni's bound."""
-        if len(self._rounds) < _LEAST_ROUNDS or not self._running:
+        if not self.is_decisive or not self._running:
             return inf
         # A log time is its round's level, plus its candidate's, plus noise.
         *labels, times = np.array(
             [(number, *entry) for number, times in enumerate(self._rounds) for entry in times.items()]
         ).T
         design = np.hstack([label[:, None] == np.unique(label) for label in labels], dtype=float)
-        levels, _, rank, _ = np.linalg.lstsq(design, times)
+        levels, _, rank, _ = np.linalg.lstsq(design, times, rcond=None)
         freedom = len(times) - rank
         variance = ((times - design @ levels) ** 2).sum() / freedom
         t = stdtrit(freedom, 1 - error_rate / len(self._seeding))

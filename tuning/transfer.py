@@ -1,27 +1,37 @@
 """Files out of the database and into it."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from functools import cache as remembered
+from typing import NamedTuple
 
+from tilewright.db.bars import every_bar
 from tilewright.db.database import Database
 from tilewright.db.sweeps import get_sweep
-from tilewright.db.transfer import Imported, import_results, servable_results
+from tilewright.db.transfer import Imported, import_bars, import_results, servable_results
 from tilewright.formats.export import ExportUse, Format, export
 from tilewright.formats.files import BadLine, PathOrContents
-from tilewright.formats.records import read_results
+from tilewright.formats.records import read_export
 from tilewright.kernels.check import require_safe
 from tilewright.kernels.emulator import emulate
+from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.results import Cache, Result
+from tilewright.tiling.registry import find_op
+from tilewright.tiling.results import Cache, Result, timed_plan
 from tilewright.tiling.socs import find_soc
 from tilewright.tiling.workloads import Workload
-from tilewright.tuning.calibration import current_model
+from tilewright.tuning.calibration import model_versions
 
 MAX_FINALISTS = 32
 _SHORTEST_US, _LONGEST_US = 1e-3, 1e12
 _EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
 _CLOCK_ERROR = timedelta(days=1)
+
+
+class Tally(NamedTuple):
+    results: Imported
+    outdated: int = 0  # of those results: they are listed, but not served
+    bars: int = 0  # that were new here, or newly lifted
 
 
 def export_file(
@@ -32,44 +42,56 @@ def export_file(
     sweep: str | None = None,
     use: ExportUse | None = None,
     cache: Cache | None = None,
+    cann_version: str | None = None,
 ) -> Iterator[str]:
-    """What the service would serve. Bad arguments are refused before the first chunk."""
+    """What the service would serve, and the bars. Bad arguments are refused before the first chunk."""
     soc = find_soc(soc).name if soc else None
     if sweep and not get_sweep(db, sweep):
         raise Refused(f"sweep {sweep[:64]!r} is unknown")
-    versions, stored = _model_versions(db), servable_results(db, soc=soc, sweep=sweep)
-    current = (result for result in stored if not result.is_outdated(versions))
-    return export(current, format, use, cache, verify=require_safe)
+    versions, stored = model_versions(db), servable_results(db, soc=soc, sweep=sweep)
+    current = (result for result in stored if not result.is_outdated(versions.__getitem__))
+    return export(
+        current, format, use, cache, cann_version, bars=every_bar(db, soc, sweep), verify=require_safe
+    )
 
 
-def import_file(db: Database, source: PathOrContents, refused: Callable[[BadLine], object]) -> Imported:
-    """Store each result that passes every check. Each other line goes to `refused`, and the rest go on."""
-    versions = _model_versions(db)
+def import_file(db: Database, source: PathOrContents, refused: Callable[[BadLine], object]) -> Tally:
+    """Store each result and bar that passes every check. Each other line goes to `refused`."""
+    versions, bars, counts = model_versions(db), list[Bar](), Counter[str]()
+
+    def store_bars() -> None:
+        counts["bars"] += import_bars(db, bars)
+        bars.clear()
 
     def checked() -> Iterator[Result]:
         exported = None
-        for exported in read_results(source):
+        for exported in read_export(source):
             if isinstance(exported, BadLine):
                 refused(exported)
-                continue
-            line, result, workload = exported
-            try:
-                _check_figures(result)
-                if result.is_outdated(versions):
-                    raise Refused("another timing model than this installation's estimated it: sweep again")
-                _check_tilings(result, workload)
-            except Refused as refusal:
-                refused(BadLine(line, refusal))
+            elif isinstance(exported.stored, Bar):
+                bars.append(exported.stored)
             else:
-                yield result
+                store_bars()  # first, so that a barred winner is not served for a moment
+                try:
+                    _check(exported.stored, exported.workload)
+                except Refused as refusal:
+                    refused(BadLine(exported.line, refusal))
+                else:
+                    counts["outdated"] += exported.stored.is_outdated(versions.__getitem__)
+                    yield exported.stored
         if exported is None:
             raise Refused("the file holds no results")
+        store_bars()
 
-    return import_results(db, checked())
+    return Tally(import_results(db, checked()), **counts)
 
 
-def _model_versions(db: Database) -> Callable[[str], str]:
-    return remembered(lambda soc: current_model(db, soc).version)
+def _check(result: Result, workload: Workload | None) -> None:
+    """One of another kernel version is kept as outdated, and never served."""
+    find_op(result.workload["op"])
+    _check_figures(result)
+    if workload and result.setup.kernel_version == workload.kernel.entry.version:
+        _check_tilings(result, workload)
 
 
 def _check_figures(result: Result) -> None:
@@ -85,24 +107,23 @@ def _check_figures(result: Result) -> None:
         raise Refused(f"trials is {result.trials}: it must be from 0 to {(1 << 31) - 1}")
     if len(result.finalists) > MAX_FINALISTS:
         raise Refused(f"there are {len(result.finalists)} finalists: the limit is {MAX_FINALISTS}")
-    times = [*(finalist.time_us for finalist in result.finalists), result.default_us]
+    times = [finalist.time_us for finalist in result.finalists]
+    times += [] if result.default_us is None else [result.default_us]
     if not all(_SHORTEST_US <= time <= _LONGEST_US for time in times):
         raise Refused(f"the times are {times}: each must be from {_SHORTEST_US} to {_LONGEST_US:g} µs")
-    if max(times) > result.default_us:
+    if result.default_us and max(times) > result.default_us:
         raise Refused(
             f"a finalist takes {max(times)} µs, which is slower than default_us, {result.default_us}"
         )
 
 
 def _check_tilings(result: Result, workload: Workload) -> None:
-    if result.setup.kernel_version != (version := workload.kernel.entry.version):
-        raise Refused(f"kernel_version is {result.setup.kernel_version!r}, but this release has {version!r}")
     # Finalists outlive a change of the default rule, as they do in the database.
-    if not result.finalists and workload.plan().tiling.digest() != result.default_digest:
+    if not result.finalists and not timed_plan(workload, None, result.default_digest):
         raise Refused("default_digest is not that of the default tiling")
     for number, finalist in enumerate(result.finalists):
-        tiling = workload.plan(finalist.knobs).tiling
-        if tiling.digest() != finalist.digest:
+        if not (plan := timed_plan(workload, finalist.knobs, finalist.digest)):
+            workload.plan(finalist.knobs)  # which says why, if they are illegal
             raise Refused(f"finalists.{number}.knobs do not give the bytes that its digest stands for")
-        if problems := emulate(workload, tiling):
+        if workload.kernel.program and (problems := emulate(workload, plan.tiling)):
             raise Refused(f"finalists.{number} fails the emulator: {'; '.join(problems)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from math import isfinite
 from statistics import median
 from time import monotonic
@@ -10,8 +11,8 @@ from typing import Any
 from tilewright.kernels.check import check
 from tilewright.kernels.device import Device, Failure, Timing
 from tilewright.kernels.emulator import emulate
-from tilewright.tiling.errors import Refused
-from tilewright.tiling.results import Cache, Trial
+from tilewright.tiling.bars import FAULTS, Bar, barred_version
+from tilewright.tiling.results import Setup, Trial, Verified, knobs_mark
 from tilewright.tiling.workloads import Workload
 from tilewright.tuning.candidates import Candidate
 
@@ -25,34 +26,48 @@ class Cancelled(Exception):
 
 @dataclass
 class Bench:
-    """Candidates go by their index. Each new or changed trial is handed to `on_trial`."""
+    """Candidates go by their index. Each new or changed trial goes to `on_trial`."""
 
     workload: Workload
     device: Device
-    cache: Cache
+    setup: Setup
     candidates: Sequence[Candidate]
     on_trial: Callable[[Trial], None]
+    on_bar: Callable[[Bar], None]
     cancelled: Callable[[], bool]
     deadline: float  # by `time.monotonic`
     trials: dict[int, Trial] = field(default_factory=dict)
     timings: dict[int, Timing] = field(default_factory=dict)  # the latest of each, in this sweep
+    barred: set[int] = field(default_factory=set)
     next_number: int = 0
     durations: list[float] = field(default_factory=list)  # seconds that each timing took
 
     def reuse(self, earlier: Sequence[Trial]) -> None:
-        """Knobs tell which candidate a trial was, because its bytes also hold that request's offsets."""
+        """Knobs tell which candidate a trial was, because its bytes also hold that request's offsets.
+
+        A fault on the device may be tried again: were it barred, it would be no candidate.
+        """
         if not earlier:
             return
-        index_of = {repr(sorted(each.knobs.items())): index for index, each in enumerate(self.candidates)}
+        index_of = {knobs_mark(each.knobs): index for index, each in enumerate(self.candidates)}
         for trial in sorted(earlier, key=lambda trial: trial.number):
             self.next_number = trial.number + 1
-            if (index := index_of.get(repr(sorted(trial.knobs.items())))) is not None:
+            if (index := index_of.get(knobs_mark(trial.knobs))) is not None:
                 self.trials[index] = trial
+        self.trials = {index: trial for index, trial in self.trials.items() if trial.status not in FAULTS}
+
+    @property
+    def estimates(self) -> bool:
+        return self.setup.times == "simulated"
 
     @property
     def times(self) -> dict[int, float]:
         """Of the candidates that have run, and never failed."""
         return {index: time for index, trial in self.trials.items() if (time := _standing_time(trial))}
+
+    def verified(self, index: int) -> Verified:
+        """What a candidate that may be served has passed."""
+        return "program" if self.estimates else "npu"
 
     def has_time_for(self, timings: int) -> bool:
         return monotonic() + timings * median(self.durations or [0]) < self.deadline
@@ -71,25 +86,49 @@ class Bench:
             self._record(index, Failure("rejected", "; ".join(problems)))
             return None
         start = monotonic()
-        outcome = self.device.measure(self.workload, tiling, self.cache, give_up_us)
+        outcome = self.device.measure(self.workload, tiling, self.setup.cache, give_up_us)
         self.durations.append(monotonic() - start)
+        if isinstance(outcome, Failure) and outcome.repeated and outcome.status in FAULTS:
+            self._bar(index, outcome)
         self._record(index, outcome)
         return outcome if isinstance(outcome, Timing) else None
 
-    def time_default(self) -> Timing:
-        """Nothing can be judged without it, so a crash or a hang gets one more try."""
+    def time_default(self) -> Timing | None:
+        """Every gain is measured against it, so a mishap that did not repeat gets one more try."""
         timing = self.time(DEFAULT)
-        if timing is None and self.trials[DEFAULT].status not in ("rejected", "wrong"):
-            timing = self.time(DEFAULT)
-        if timing is None:
-            trial = self.trials[DEFAULT]
-            raise Refused(f"the default tiling cannot be timed ({trial.status}): {trial.reason}")
-        return timing
+        if timing or DEFAULT in self.barred or self.trials[DEFAULT].status in ("rejected", "wrong"):
+            return timing
+        return self.time(DEFAULT)
+
+    def rule_out_default(self, bar: Bar) -> None:
+        """It is not launched again."""
+        self.barred.add(DEFAULT)
+        reason = f"barred: {bar}"
+        if DEFAULT not in self.trials or self.trials[DEFAULT].reason != reason:
+            self.trials.pop(DEFAULT, None)
+            self._record(DEFAULT, Failure("rejected", reason))
 
     def passes_emulator(self, index: int) -> bool:
         if problems := emulate(self.workload, self.candidates[index].plan.tiling):
             self._record(index, Failure("rejected", "; ".join(problems)))
         return not problems
+
+    def _bar(self, index: int, failure: Failure) -> None:
+        self.barred.add(index)
+        candidate = self.candidates[index]
+        self.on_bar(
+            Bar.new(
+                self.workload.key,
+                candidate.plan.tiling.digest(),
+                datetime.now(UTC),
+                failure.reason,
+                workload=self.workload.to_json(),
+                knobs=candidate.knobs,
+                cause=failure.status,
+                setup=self.setup,
+                version=barred_version(self.workload.kernel.entry, failure.by_tolerance),
+            )
+        )
 
     def _record(self, index: int, outcome: Timing | Failure) -> None:
         before = self.trials.get(index)
@@ -100,7 +139,7 @@ class Bench:
         else:
             self.timings[index] = outcome
             # An estimate is the same every time.
-            samples = outcome.samples_us if outcome.what_if_us else before.samples_us + outcome.samples_us
+            samples = outcome.samples_us if self.estimates else before.samples_us + outcome.samples_us
             news = {
                 "status": "pruned" if outcome.gave_up else "ok",
                 "reason": "it was far slower than the fastest so far" if outcome.gave_up else None,
@@ -128,5 +167,4 @@ class Bench:
 
 
 def _standing_time(trial: Trial) -> float | None:
-    """A trial that was revoked keeps its time, but has failed like any other."""
     return trial.time_us if trial.status in ("ok", "pruned") else None

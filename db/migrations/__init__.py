@@ -10,7 +10,7 @@ from filelock import FileLock
 from tilewright.tiling.errors import Refused
 
 FOLDER = Path(__file__).parent
-REVISIONS = ("0001",)  # oldest first; listed, so that most starts need not import Alembic
+REVISIONS = ("0001", "0002")  # oldest first; listed, so that most starts need not import Alembic
 _ADVISORY_LOCK = int.from_bytes(b"tilewrit")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from tilewright.service.cli import doctor, kernels, model, serve, tile, transfer, tune, upkeep
+from tilewright.service.cli import bars, doctor, kernels, model, serve, tile, transfer, tune, upkeep
 
 app = typer.Typer(
     help="Tiling and autotuning for Huawei Ascend NPUs.",
@@ -24,6 +24,7 @@ app.command()(serve.worker)
 app.command()(transfer.export)
 app.command("import")(transfer.import_)
 app.command()(upkeep.revoke)
+app.add_typer(bars.app, name="bars")
 app.command()(upkeep.prune)
 app.add_typer(model.app, name="model")
 app.command()(doctor.doctor)

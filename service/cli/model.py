@@ -32,6 +32,7 @@ def predict(
     from tilewright.kernels.model.pricing import embedded_model
     from tilewright.kernels.model.rows import Row
     from tilewright.tiling.errors import Refused, explain
+    from tilewright.tiling.names import fold_names
     from tilewright.tiling.socs import find_soc
 
     rows = []
@@ -39,9 +40,11 @@ def predict(
         if isinstance(record, BadLine):
             raise record
         try:
-            rows.append(Row.model_validate(record.fields))
+            rows.append(Row.model_validate(fold_names(record.fields, Row)))
         except ValidationError as error:
             raise BadLine(record.line, explain(error)) from None
+        except Refused as refusal:
+            raise BadLine(record.line, refusal) from None
     if not rows:
         raise Refused(f"{file} holds no rows")
     models = dict.fromkeys([row.soc for row in rows], embedded_model())
@@ -92,12 +95,13 @@ def _fit_published() -> "Model":
 def _fit_device(name: str, url: str | None) -> "Model":
     from tilewright.db.database import Database
     from tilewright.db.fits import save_model
+    from tilewright.db.results import count_outdated
     from tilewright.kernels.model.accuracy import accuracy, held_out_predictions, predictions
     from tilewright.kernels.model.fit import fit_device
     from tilewright.kernels.model.pricing import embedded_model
     from tilewright.tiling.errors import Refused
     from tilewright.tiling.socs import find_soc
-    from tilewright.tuning.calibration import observations_of
+    from tilewright.tuning.calibration import model_versions, observations_of
 
     soc = find_soc(name).name
     with Database(url) as db:
@@ -105,12 +109,16 @@ def _fit_device(name: str, url: str | None) -> "Model":
         if not trials:
             raise Refused(f"{db} holds no NPU trials of {soc}: first run `tilewright tune --device npu:N`")
         model = fit_device(trials)
+        outdated = count_outdated(db, model_versions(db), soc)
         save_model(db, soc, model.to_json())
+        outdated = count_outdated(db, model_versions(db), soc) - outdated
     before = accuracy(trials, predictions(embedded_model(), trials))
     _print_table(
         {"Embedded": before, "Five-fold": accuracy(trials, held_out_predictions(fit_device, trials))}
     )
     print(f"Stored model {model.version} for {soc}, from {len(trials)} NPU trials.")
+    if outdated > 0:
+        print(f"It outdates {outdated} simulated results, which are no longer served: sweep them again.")
     return model
 
 

@@ -44,7 +44,7 @@ def tile(
     defaults = options.given(soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes, use=use)
     workload, preference = parse_request(with_op(fields, known_op), **defaults)
     # Opening a database takes longer than all the rest.
-    if preference.wants_tuned and (db or preference.use == "predicted" or not never_swept(workload.key)):
+    if db or (preference.wants_tuned and preference.use == "predicted") or not never_swept(workload.key):
         found = _as_served(db, workload, preference)
     elif preference.knobs:
         from tilewright.kernels.check import require_safe

@@ -42,15 +42,21 @@ def export(
             help="Only results timed in this cache state. For a header, `warm` if left out.",
         ),
     ] = None,
+    cann_version: Annotated[
+        str | None,
+        Option("--cann-version", metavar="VERSION", help="Of the measurements, only those under this CANN."),
+    ] = None,
     db: options.Db = None,
 ) -> None:
-    """Write the results that are served to a file."""
+    """Write the results that are served, and the bars, to a file."""
     from tilewright.db.database import Database
     from tilewright.tuning.transfer import export_file
 
     # Spooled, so that a failure leaves an earlier export as it was.
     with Database(db, create=False) as database, tempfile.TemporaryFile() as spool:
-        chunks = export_file(database, format, soc=soc, sweep=sweep, use=use, cache=cache)
+        chunks = export_file(
+            database, format, soc=soc, sweep=sweep, use=use, cache=cache, cann_version=cann_version
+        )
         spool.writelines(chunk.encode() for chunk in chunks)
         if spool.tell() == _empty_size(format):
             advice = ": simulated winners need --use best" if format == "header" and use != "best" else ""
@@ -65,7 +71,7 @@ def import_(
     file: Annotated[Path, Argument(help="A `jsonl` export, or `-` for standard input.")],
     db: options.Db = None,
 ) -> None:
-    """Check and store exported results. A bad line is reported, and the rest go on."""
+    """Check and store exported results and bars. A bad line is reported, and the rest go on."""
     from tilewright.db.database import Database
     from tilewright.tuning.transfer import import_file
 
@@ -77,10 +83,14 @@ def import_(
         print(f"error: {bad_line}", file=sys.stderr)
 
     with Database(db) as database:
-        added, known, revoked = import_file(
+        (added, known, revoked), outdated, bars = import_file(
             database, sys.stdin.buffer.read() if str(file) == "-" else file, report
         )
     print(f"{added} added, {known} already stored, {revoked} revoked here, {refused} refused")
+    if outdated:
+        print(f"{outdated} of them are outdated, so they are listed but not served: sweep them again")
+    if bars:
+        print(f"{bars} bars added or lifted")
     raise Exit(1 if refused else 0)
 
 

@@ -1,4 +1,4 @@
-"""Read, export, revoke and prune what sweeps have stored."""
+"""Read, export, revoke and prune what sweeps have stored, and lift bars."""
 
 import re
 from itertools import chain, islice
@@ -9,6 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
+from tilewright.db.bars import BarPage, BarQuery, lift, list_bars
 from tilewright.db.database import Database
 from tilewright.db.results import (
     ResultDetail,
@@ -24,9 +25,11 @@ from tilewright.db.trials import prune_trials
 from tilewright.formats.export import FORMATS, ExportUse, Format
 from tilewright.service.errors import NotFound, documented
 from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
+from tilewright.tiling.bars import Bar
 from tilewright.tiling.results import Cache
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word
+from tilewright.tuning.calibration import model_versions
 from tilewright.tuning.transfer import export_file
 
 _PIECES_PER_CHUNK = 256  # each chunk costs a trip to a thread
@@ -40,6 +43,7 @@ class ExportQuery(Value):
     sweep: Word | None = None
     use: ExportUse | None = Field(None, description="`measured` for a header, and `best` for the rest")
     cache: Cache | None = None
+    cann_version: Word | None = Field(None, description="Of the measurements, only those under this CANN")
 
 
 class Prune(Value):
@@ -64,13 +68,13 @@ TheResultId = Annotated[int, Depends(_result_id)]
 def results(db: TheDatabase, query: Annotated[ResultQuery, Query()]) -> ResultPage:
     """One for each workload that a sweep named, with its figures or its `error`."""
     _require_sweep(db, query.sweep)
-    return list_results(db, query)
+    return list_results(db, query, model_versions(db))
 
 
 @router.get("/results/{result_id}")
 def one_result(db: TheDatabase, result_id: TheResultId) -> ResultDetail:
     """With the request that was timed, the set-up, the finalists and every trial."""
-    if result := get_result(db, result_id):
+    if result := get_result(db, result_id, model_versions(db)):
         return result
     raise NotFound("result", result_id)
 
@@ -78,11 +82,28 @@ def one_result(db: TheDatabase, result_id: TheResultId) -> ResultDetail:
 @router.post("/results/{result_id}/revoke", responses=documented(413))
 async def revoke_result(tiler: TheTiler, result_id: TheResultId) -> ResultRow:
     """Stops serving it, and keeps the record."""
-    result = await run_in_threadpool(revoke, tiler.catalog.db, result_id)
+    db = tiler.catalog.db
+    result = await run_in_threadpool(lambda: revoke(db, result_id, model_versions(db)))
     if result is None:
         raise NotFound("result", result_id)
     await tiler.catalog.refresh()
     return result
+
+
+@router.get("/bars")
+def bars(db: TheDatabase, query: Annotated[BarQuery, Query()]) -> BarPage:
+    """The tilings that may not be served, each with its cause."""
+    return list_bars(db, query)
+
+
+@router.post("/bars/{bar_id}/lift", responses=documented(413))
+async def lift_bar(tiler: TheTiler, bar_id: str) -> Bar:
+    """Lets the tiling be served and timed again."""
+    bar = await run_in_threadpool(lift, tiler.catalog.db, bar_id)
+    if bar is None:
+        raise NotFound("bar", bar_id)
+    await tiler.catalog.refresh()
+    return bar
 
 
 @router.post("/trials/prune", responses=documented(413))
@@ -99,7 +120,7 @@ def prune(db: TheDatabase, request: Prune) -> Pruned:
 def export(db: TheDatabase, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """What is being served, as a file."""
     _require_sweep(db, query.sweep)
-    pieces = export_file(db, query.format, soc=query.soc, sweep=query.sweep, use=query.use, cache=query.cache)
+    pieces = export_file(db, **dict(query))
     chunks = map("".join, iter(lambda: list(islice(pieces, _PIECES_PER_CHUNK)), []))
     first = next(chunks, "")  # a database that is down fails here, while the status can still tell
     kind = FORMATS[query.format]

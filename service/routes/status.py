@@ -17,6 +17,7 @@ from tilewright.tiling.op import Op
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import SOCS, Family
 from tilewright.tiling.workloads import Word
+from tilewright.tuning.calibration import model_versions
 
 _VERSION = version("tilewright")
 
@@ -89,7 +90,8 @@ def devices(db: TheDatabase) -> Items[Worker]:
 @router.get("/overview", responses=documented(503))
 def overview(db: TheDatabase, sweep: Word | None = None) -> Overview:
     """Speed-ups and time saved by op and SoC, of one sweep or of all."""
-    return Overview(speedups=summary(db, sweep), sweeps=count_sweeps(db), queue_depth=queue_depth(db))
+    speedups = summary(db, sweep, model_versions(db))
+    return Overview(speedups=speedups, sweeps=count_sweeps(db), queue_depth=queue_depth(db))
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

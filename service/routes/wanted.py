@@ -14,7 +14,7 @@ from tilewright.service.routes.base import Items, TheTiler, make_router
 from tilewright.service.tiler import Tiler
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_soc
-from tilewright.tiling.values import Value
+from tilewright.tiling.values import Value, whole
 from tilewright.tiling.workloads import Word
 from tilewright.tuning import jobs
 
@@ -28,7 +28,7 @@ class WantedQuery(Value):
 
 class WantedSweep(Value):
     soc: Word | None = None
-    limit: int = Field(100, strict=True, ge=1, le=MAX_WANTED)
+    limit: Annotated[int, *whole(1, MAX_WANTED)] = 100
     device: DeviceKind = "sim"
 
 

@@ -103,7 +103,7 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
 
 
 def test_the_layer_loads_no_heavy_library():
-    modules = "database, models, results, served, studies, sweeps, transfer, trials, workers"
+    modules = "bars, database, fits, results, served, studies, sweeps, transfer, trials, workers"
     code = f"import sys; from tilewright.db import {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True)
     assert not {"dbos", "optuna", "numpy", "alembic"} & set(loaded.stdout.split())

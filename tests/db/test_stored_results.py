@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from support.stored import SOC, add, finish, hold, key_of, setup_of, strided_copy, swept, trials_of_candidates
+from support.stored import SOC, add, finish, hold, key_of, setup_of, strided_copy, swept
 from tilewright.db.database import Database
 from tilewright.db.fits import load_model, save_model
 from tilewright.db.results import ResultQuery, get_result, list_results, revoke, summary
@@ -48,7 +48,7 @@ def test_a_cursor_tells_what_changed(db):
     save_model(db, SOC, {"a": 2})
     third = changes(db, second.cursor)
     assert (third.keys, third.models, load_model(db, SOC)) == ({KEY}, {SOC}, {"a": 2})
-    assert changes(db, third.cursor) == (third.cursor, set(), set())
+    assert changes(db, third.cursor) == (third.cursor, set(), set(), {})
 
 
 def test_a_cursor_never_passes_a_change_that_commits_late(db):
@@ -74,13 +74,8 @@ def test_a_revoked_winner_returns_neither_from_the_past_nor_by_a_rerun(db):
     assert served(db) == summary(db) == list(servable_results(db)) == []
 
     study = hold(db, add(db, [COPY])[1][0])
-    trials, incumbent = study.history(setup_of(study))
-    assert (trials[1].status, trials[1].reason, trials[1].time_us, incumbent) == (
-        "rejected",
-        "revoked",
-        None,
-        None,
-    )
+    trials, standing, [bar] = study.history(setup_of(study))
+    assert (standing, bar.cause, bar.knobs) == ([], "revoked", trials[1].knobs)
     finish(study, (10, 9, 3))
     assert served(db) == [("simulated", 3)]
 
@@ -91,14 +86,6 @@ def test_a_revoked_winner_cannot_be_imported(db, other):
     revoke(db, row.id)
     swept(other, [COPY])
     assert import_results(db, [*own, *servable_results(other)]) == (0, 1, 1)
-    assert served(db) == []
-
-
-def test_a_tiling_that_gave_wrong_bytes_is_served_under_no_setup(db):
-    swept(db, [COPY], cache="cold")
-    study = hold(db, add(db, [COPY], device="npu")[1][0])
-    wrong = trials_of_candidates(study, (10, None))[1].model_copy(update={"status": "wrong"})
-    study.save(setup_of(study, "npu"), [wrong])
     assert served(db) == []
 
 

@@ -116,7 +116,7 @@ def test_two_sweeps_take_turns_on_one_key(db):
     with pytest.raises(Busy):
         hold(db, second, "two")
     finish(held)
-    trials, incumbent = hold(db, second, "two").history(setup_of(held))
+    trials, [incumbent], _ = hold(db, second, "two").history(setup_of(held))
     assert ([trial.time_us for trial in trials], incumbent.best_us) == ([10, 5], 5)
 
 

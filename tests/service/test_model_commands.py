@@ -49,7 +49,7 @@ def test_predict_needs_no_measurement(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"soc": "Ascend911"}, "did you mean"),
+        ({"soc": "Ascend910B9"}, "did you mean"),
         ({"cores": 0}, "cores is 0"),
         ({"l2": "hot"}, "l2 is 'hot'"),
         ({"footprint_bytes": "inf"}, "footprint_bytes is 'inf'"),

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from tilewright.kernels.model.pricing import embedded_model
+from tilewright.tiling.bars import Bar
 from tilewright.tiling.results import Finalist, Origin, Result, Setup
 from tilewright.tiling.workloads import parse_workload
 
@@ -30,4 +31,20 @@ def made_up_result(fields, *winners, device="npu", minute=0, **setup):
         origin=Origin(
             sweep="elsewhere", finished_at=datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=minute)
         ),
+    )
+
+
+def made_up_bar(fields, knobs=None, barred_at=datetime(2025, 1, 1, tzinfo=UTC), **more):
+    """On the default, if it is given no knobs."""
+    workload = parse_workload(fields)
+    plan = workload.plan(knobs)
+    about = {"cause": "crashed", "version": workload.kernel.entry.version, **more}
+    return Bar.new(
+        workload.key,
+        plan.tiling.digest(),
+        barred_at,
+        "a made-up fault",
+        workload=workload.to_json(),
+        knobs=plan.knobs.to_json(),
+        **about,
     )

@@ -4,6 +4,7 @@ import random
 
 from tilewright.kernels.device import Failure, Timing
 from tilewright.tiling.results import Setup
+from tilewright.tiling.winners import Evidence
 from tilewright.tiling.workloads import parse_workload
 from tilewright.tuning.study import tune
 
@@ -20,13 +21,14 @@ _SWEEP_TIMINGS = 40
 class NoisyDevice:
     """`truth` gives each tiling's time or `Failure`. Each timing is one sample."""
 
-    def __init__(self, truth, seed=0, noise=NOISE, drift=DRIFT):
+    def __init__(self, truth, seed=0, noise=NOISE, drift=DRIFT, **setup):
         self.truth, self.noise, self.timed = truth, noise, []
+        self._setup = {"device": "npu", **setup}
         self._random = random.Random(seed)
         self._drift = drift * self._random.choice((-1, 1)) / _SWEEP_TIMINGS
 
     def setup(self, workload, cache):
-        return Setup(device="npu", cache=cache, kernel_version=workload.kernel.entry.version)
+        return Setup(cache=cache, kernel_version=workload.kernel.entry.version, **self._setup)
 
     def measure(self, workload, tiling, cache, give_up_us=None):
         self.timed.append(tiling)
@@ -36,14 +38,17 @@ class NoisyDevice:
         return Timing((time,), gave_up=give_up_us is not None and time > give_up_us)
 
 
-def sweep(device, prior, stored=None, workload=WORKLOAD, **options):
-    """`stored` holds trials by number, as the database does."""
+def sweep(device, prior, stored=None, workload=WORKLOAD, incumbent=None, bars=None, **options):
+    """`stored` holds trials by number, and `bars` grows, as the database does."""
     stored = {} if stored is None else stored
+    bars = [] if bars is None else bars
     return tune(
         workload,
         device,
         lambda workload, tiling, cache: prior(tiling),
         earlier=list(stored.values()),
+        evidence=Evidence([incumbent] if incumbent else [], list(bars)),
+        on_bar=bars.append,
         on_trial=lambda trial: stored.update({trial.number: trial}),
         **options,
     )

@@ -11,7 +11,7 @@ from tilewright.kernels.model.pricing import embedded_model
 from tilewright.kernels.sim import SimDevice
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Trial
-from tilewright.tiling.winners import Preference, choose
+from tilewright.tiling.winners import Evidence, Preference, choose
 from tilewright.tiling.workloads import parse_workload
 from tilewright.tuning import study, trials
 from tilewright.tuning.candidates import prior_of
@@ -32,13 +32,13 @@ def times(faster):
 TRUTH = times({BEST: 5.0, SECOND: 7.0})
 
 
-def quiet(truth=TRUTH):
-    return NoisyDevice(truth, noise=0, drift=0)
+def quiet(truth=TRUTH, **setup):
+    return NoisyDevice(truth, noise=0, drift=0, **setup)
 
 
 class Estimator(NoisyDevice):
     def __init__(self, truth, what_if=None):
-        super().__init__(truth)
+        super().__init__(truth, device="sim")
         self.what_if = what_if or truth
 
     def measure(self, workload, tiling, cache, give_up_us=None):
@@ -120,12 +120,61 @@ def test_a_default_that_crashes_once_is_tried_again():
     assert status_of(DEFAULT, stored) == ["crashed", "ok"]
 
 
-def test_a_wrong_default_fails_the_workload_but_not_the_next_sweep():
-    stored = {}
-    with pytest.raises(Refused, match=r"default tiling cannot be timed \(wrong\): byte 7"):
-        sweep(quiet(times({DEFAULT: Failure("wrong", "byte 7 differs")})), TRUTH, stored)
-    assert winner(sweep(quiet(), TRUTH, stored)) == BEST
-    assert status_of(DEFAULT, stored) == ["wrong", "ok"]
+@pytest.mark.parametrize("repeated", [False, True])
+@pytest.mark.parametrize("good_timings", [0, 3])
+def test_a_sweep_whose_default_fails_finds_one_that_works(repeated, good_timings):
+    def truth(tiling):
+        fails = tiling == DEFAULT and device.timed.count(DEFAULT) > good_timings
+        return Failure("wrong", "byte 7 differs", repeated) if fails else TRUTH(tiling)
+
+    device, stored, bars = quiet(truth), {}, []
+    result = sweep(device, TRUTH, stored, bars=bars)
+    assert (winner(result), result.default_us, result.best_us) == (BEST, None, pytest.approx(5))
+    assert [(bar.digest, bar.reason) for bar in bars] == [(DEFAULT.digest(), "byte 7 differs")] * repeated
+    assert Evidence([result], bars).choose(ODD, Preference()).source == "measured"
+
+    again = sweep(mended := quiet(), TRUTH, stored, incumbent=result, bars=bars)
+    assert winner(again) == BEST
+    assert (DEFAULT in mended.timed) == (again.default_us is not None) == (not repeated)
+
+
+def test_a_sweep_in_which_nothing_works_ends_with_the_cause():
+    with pytest.raises(Refused, match=r"default tiling cannot be timed \(wrong\): byte 7.* 4 other tilings"):
+        sweep(quiet(lambda tiling: Failure("wrong", "byte 7 differs", True)), TRUTH, budget=Budget(trials=5))
+
+
+def test_a_barred_tiling_is_not_launched_again_until_its_bar_is_lifted():
+    stored, bars = {}, []
+    sweep(quiet(times({BEST: Failure("crashed", "boom", True), SECOND: 7.0})), TRUTH, stored, bars=bars)
+    assert winner(sweep(device := quiet(driver_version="new"), TRUTH, bars=bars)) == SECOND
+    assert BEST not in device.timed
+    lifted = [bar.model_copy(update={"lifted_at": bar.barred_at}) for bar in bars]
+    assert winner(sweep(quiet(), TRUTH, stored, bars=lifted)) == BEST
+
+
+@pytest.mark.parametrize("first_device", [quiet, Estimator])
+@pytest.mark.parametrize(("now_us", "expected"), [(5.0, BEST), (10.5, DEFAULT)])
+def test_a_sweep_with_no_time_still_compares_the_winner_of_another_set_up(first_device, now_us, expected):
+    first = sweep(first_device(TRUTH), TRUTH)
+    device = quiet(times({BEST: now_us}), driver_version="new")
+    second = sweep(device, TRUTH, incumbent=first, budget=Budget(trials=1, seconds=0))
+    assert len(device.timed) == 8
+    choice = choose(WORKLOAD, Preference(), [second, first])
+    assert (choice.plan.tiling, choice.source) == (expected, "measured")
+
+
+def test_a_winner_that_had_no_fair_chance_keeps_its_place():
+    first = sweep(quiet(), TRUTH)
+    hurried = sweep(quiet(driver_version="new"), TRUTH, budget=Budget(seconds=0))
+    unconfirmed = {}
+    with pytest.raises(Cancelled):
+        sweep(device := quiet(), TRUTH, unconfirmed, cancelled=lambda: len(device.timed) == 2)
+    assert status_of(BEST, unconfirmed) == ["ok"]
+    resumed = sweep(quiet(), TRUTH, unconfirmed, budget=Budget(seconds=0))
+    unlucky = sweep(quiet(times({BEST: Failure("crashed", "once")})), TRUTH, incumbent=first)
+    for second in (hurried, resumed, unlucky):
+        assert winner(second) == DEFAULT
+        assert choose(WORKLOAD, Preference(), [second, first]).plan.tiling == BEST
 
 
 @pytest.mark.parametrize(
@@ -234,7 +283,7 @@ def test_the_simulator_finds_what_pricing_every_candidate_would():
         )
         assert result.best_us == pytest.approx(time_us(best), rel=0.02), workload.name
         assert not any(emulate(workload, workload.plan(each.knobs).tiling) for each in result.finalists)
-        again = tune(workload, device, prior_of(device.model), earlier=reported, incumbent=result)
+        again = tune(workload, device, prior_of(device.model), earlier=reported, evidence=Evidence([result]))
         assert again == result
         gains += bool(result.finalists)
     assert gains

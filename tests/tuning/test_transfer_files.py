@@ -42,7 +42,7 @@ def store(sqlite_url):
 
 def load(db, text):
     refused = []
-    imported = import_file(db, text.encode(), refused.append)
+    imported = import_file(db, text.encode(), refused.append).results
     return imported, [str(bad_line) for bad_line in refused]
 
 
@@ -85,7 +85,7 @@ def test_an_older_import_does_not_outrank_a_newer_result(store):
     [
         (LINES[2][:200] + "\n", "not JSON"),
         (json.dumps(COPY) + "\n", "no result from an export"),
-        (changed(2, "format"), "format is 2, but this release reads only"),
+        (changed(3, "format"), "format is 3, but this release reads only"),
         (changed("1", "format"), "format is '1', but"),
         (changed([8, 32], "workload", "dst", "size"), "but its workload has the key"),
         (changed("Ascend950DT_9591", "workload", "soc"), "but its workload has the key"),
@@ -97,8 +97,12 @@ def test_an_older_import_does_not_outrank_a_newer_result(store):
         (changed("nan", "default_us"), "each must be from"),
         (changed(2**31, "trials"), "trials is 2147483648"),
         (changed("9\0", "setup", "cann_version"), "printable"),
-        (changed("cann-1", "setup", "kernel_version"), "but this release has"),
-        (changed("sim", "setup", "device"), "another timing model"),
+        (changed("matmul", "workload", "op"), "but its workload has the key"),
+        (LINES[2].replace("view_copy", "matmul"), "`--ops PATH` loads your own"),
+        (
+            to_line(made_up_result(COPY).model_copy(update={"default_us": None})),
+            "nothing in this result works",
+        ),
         (changed(None, "origin"), "origin is required"),
         (changed("2999-01-01T00:00:00Z", "origin", "finished_at"), "until now"),
         (changed("0001-01-01T00:00:00+23:00", "origin", "finished_at"), "until now"),
