@@ -13,7 +13,7 @@ MAX_NESTING = 16
 
 _SPACE = re.compile(r"\s*")
 _TOO_DEEP = f"the nesting is deeper than the limit of {MAX_NESTING}"
-_NOT_UTF8 = "this is not UTF-8: save it as UTF-8"
+_NOT_UTF8 = "this is not UTF-8: save the file as UTF-8"
 _NON_FINITE = {"NaN": "nan", "Infinity": "inf", "-Infinity": "-inf"}  # as Python's `json` writes them
 _SURROGATE = re.compile("[\ud800-\udfff]")  # which is what a byte that is not UTF-8 was decoded to
 
@@ -91,7 +91,9 @@ def _require_shallow(value: object) -> None:
 def _require_unicode(value: object) -> None:
     text = json.dumps(value, ensure_ascii=False)
     if found := _SURROGATE.search(text):
-        raise BadJson(f"{text[max(found.start() - 20, 0) : found.end()]!r} is not UTF-8: save it as UTF-8")
+        raise BadJson(
+            f"{text[max(found.start() - 20, 0) : found.end()]!r} is not UTF-8: save the file as UTF-8"
+        )
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def load_ops(ops: list[Path] | None, include: list[Path] | None) -> None:
 def with_ops(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command `--ops` and `--include`, and loads those ops before it runs."""
 
-    @wraps(command)
+    @wraps(command, assigned=("__module__", "__name__", "__qualname__", "__doc__"))  # not its annotations
     def run(*, ops: Ops = None, include: Include = None, **others: Any) -> None:
         load_ops(ops, include)
         command(**others)

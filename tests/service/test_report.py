@@ -2,6 +2,7 @@
 
 import json
 
+from support.op_files import scale_in
 from support.server import run_cli
 from tilewright.service.cli.report import SHORT
 
@@ -34,6 +35,16 @@ def test_the_report_is_short_unless_every_row_is_asked_for(sqlite_url):
     assert "--all-rows" in short
     whole = tune(workloads, sqlite_url, "--kernel", "all", "--all-rows").stdout
     assert [whole.count(workload["name"]) for workload in workloads] == [3] * (SHORT + 1)
+
+
+def test_ops_may_be_given_twice_and_from_a_path_with_spaces(tmp_path):
+    scale, double = (
+        scale_in(tmp_path / "my ops"),
+        scale_in(tmp_path / "more", ("class Scale", "class Double")),
+    )
+    for op in ("scale", "double"):
+        ended = run_cli("tile", op, '{"n": 65536}', "--soc", "910B2", "--ops", scale, "--ops", double)
+        assert json.loads(ended.stdout)["op"] == op
 
 
 def test_strict_fails_for_one_error_which_names_its_line_once(sqlite_url):
