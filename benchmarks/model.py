@@ -1,7 +1,7 @@
 """Plot the timing model against the published timings: `python benchmarks/model.py docs/timing-model.png`.
 
 It also shows how much the five-fold scores owe to the fit's first guesses, how far off the model is on
-kernels that had no part in shaping it, and how long a price takes.
+the calls in profiles of whole models, and how long a price takes.
 """
 
 import argparse
@@ -9,10 +9,8 @@ import gzip
 import json
 import random
 from functools import partial
-from math import ceil
 from pathlib import Path
 from time import process_time
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -21,7 +19,7 @@ from tilewright.formats.files import read_workloads
 from tilewright.kernels.model.accuracy import Accuracy, accuracy, held_out_predictions, predictions
 from tilewright.kernels.model.fit import fit_published, published
 from tilewright.kernels.model.pricing import embedded_model
-from tilewright.kernels.model.rows import Row
+from tilewright.kernels.model.profiled import profiled, streaming
 from tilewright.kernels.model.terms import FIRST_GUESSES, GUESSED
 from tilewright.kernels.model.work import Observation
 from tilewright.kernels.semantics import program_of
@@ -31,7 +29,6 @@ from tilewright.tiling.workloads import parse_workload
 WORKLOADS = Path(__file__).parents[1] / "examples" / "model_workloads.jsonl"
 PROFILES = Path(__file__).parents[1] / "tests" / "data" / "profile_rows.jsonl.gz"
 STARTS = 10
-TILE_BYTES = 32768
 
 
 def plot(rows: list[Observation], path: Path) -> None:
@@ -65,39 +62,21 @@ def print_scores_from_other_guesses(rows: list[Observation]) -> None:
         print(f"  {name:13} {min(shares):.2%} to {max(shares):.2%}")
 
 
-def profiled_call(call: dict[str, Any], l2: str) -> Observation:
-    """A profile gives no tiling, so this assumes contiguous, double-buffered tiles."""
-    loaded, stored = call["load_bytes"], call["store_bytes"]
-    tiles = ceil(stored / call["cores"] / TILE_BYTES)
-
-    def transfers(total: int) -> list[dict[str, float]]:
-        nbytes = ceil(total / call["cores"] / tiles)
-        transfer = {"bytes": nbytes, "burst_bytes": nbytes, "stride_bytes": nbytes, "align_bytes": 512}
-        return [transfer] if total else []
-
-    row = Row(
-        id=call["op"],
-        soc=call["soc"],
-        cores=call["cores"],
-        buffers=2,
-        tiles_per_core=tiles,
-        loads=transfers(loaded),
-        vector=[],
-        stores=transfers(stored),
-        total_load_bytes=loaded,
-        total_store_bytes=stored,
-        footprint_bytes=loaded + stored,
-        l2=l2,
-    )
-    return Observation(row.work(), find_soc(row.soc), call["measured_us"], row.id)
-
-
-def print_error_on_other_kernels() -> None:
-    calls = [json.loads(line) for line in gzip.decompress(PROFILES.read_bytes()).splitlines()]
-    for l2 in ("cold", "warm"):
-        rows = [profiled_call(call, l2) for call in calls]
-        error = accuracy(rows, predictions(embedded_model(), rows)).median_error
-        print(f"{len(rows)} profiled calls of built-in operators, taken as {l2}: median error {error:.0%}")
+def print_error_on_profiled_calls(rows: list[Observation]) -> None:
+    calls = profiled()
+    median, p90, *_ = accuracy(calls, held_out_predictions(partial(fit_published, rows), calls))
+    print(f"{len(calls)} profiled calls, five-fold: median error {median:.1%}, 90th percentile {p90:.0%}")
+    unseen = [
+        Observation(
+            streaming([call["load_bytes"]] if call["load_bytes"] else [], call["store_bytes"], call["cores"]),
+            find_soc(call["soc"]),
+            call["measured_us"],
+            call["op"],
+        )
+        for call in map(json.loads, gzip.decompress(PROFILES.read_bytes()).splitlines())
+    ]
+    median, p90, *_ = accuracy(unseen, predictions(embedded_model(), unseen))
+    print(f"{len(unseen)} of other models, in no fit: median error {median:.1%}, 90th percentile {p90:.0%}")
 
 
 def print_pricing_time() -> None:
@@ -116,7 +95,7 @@ def main() -> None:
     rows = published()
     plot(rows, parser.parse_args().picture)
     print_scores_from_other_guesses(rows)
-    print_error_on_other_kernels()
+    print_error_on_profiled_calls(rows)
     print_pricing_time()
 
 

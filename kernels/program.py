@@ -15,12 +15,16 @@ InstructionKind = Literal[
     "move",  # Duplicate, Copy
     "unary",  # one tensor source: Maxs, Mins, Adds
     "binary",  # two: Max, Min, Add, Select
+    "divide",
+    "special",  # Exp, Ln, Sqrt, Reciprocal
+    "reduce",  # a whole repeat to one value
+    "sort",
     "convert",
     "compare",
     "compact",  # GatherMask
     "gather",
     "transpose",
-    "scalar",  # iterations of a loop on the scalar unit
+    "scalar",  # elements that the scalar unit reads or writes in UB, one by one
 ]
 
 
@@ -47,6 +51,7 @@ class Transfer(NamedTuple):
     memory: Access
     ub: Access
     call_axes: int = 0
+    lead: int = 0  # bytes that a load skips in UB before each burst, as left padding; `ub.offset` includes it
 
     @property
     def nbytes(self) -> int:
@@ -115,6 +120,19 @@ class Phase(NamedTuple):
     nests: tuple[Nest, ...]
     core_tasks: tuple[int, ...]
     then_wait: bool = False  # every core waits once, after its tasks
+    # Once on each core that has a task here.
+    setup: tuple[Instruction, ...] = ()
+    basic_blocks: float = 0
+
+
+class ScalarWork(NamedTuple):
+    """What a core's scalar unit does to drive the pipes, in basic blocks as the CPU runner counts them."""
+
+    start: float = 0
+    task: float = 0
+    transfer: float = 0  # more, for each call
+    vector: float = 0  # more, for each call
+    struct: bytes = b""  # the tiling, which every core first reads from global memory
 
 
 class Program(NamedTuple):
@@ -126,6 +144,8 @@ class Program(NamedTuple):
     buffer_sets: int  # how many tiles are in flight
     setup: tuple[Instruction, ...] = ()  # once on each core, such as building a gather table
     reserved_workspace: int = 0  # bytes that the runtime takes, whether or not a step uses any
+    scalar: ScalarWork = ScalarWork()
+    holds_sets: bool = False  # no buffer of a set is loaded again until the set's store has ended
 
 
 def leaves(

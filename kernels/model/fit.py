@@ -9,6 +9,7 @@ from scipy.optimize import least_squares
 
 from tilewright.kernels.model.formula import time_us
 from tilewright.kernels.model.pricing import PACKAGE, Model, embedded_model
+from tilewright.kernels.model.profiled import profiled
 from tilewright.kernels.model.rows import TimedRow
 from tilewright.kernels.model.terms import FIRST_GUESSES, GUESSED, TermTable, names_for
 from tilewright.kernels.model.work import Observation
@@ -30,7 +31,13 @@ def published() -> list[Observation]:
     return [Observation(row.work(), find_soc(row.soc), row.measured_us, row.group) for row in rows]
 
 
-def fit_published(observations: Sequence[Observation], start: Mapping[str, float] = FIRST_GUESSES) -> Model:
+def fit_published(
+    rows: Sequence[Observation],
+    calls: Sequence[Observation] | None = None,
+    start: Mapping[str, float] = FIRST_GUESSES,
+) -> Model:
+    """To these published rows and profiled calls. All the calls are taken unless some are given."""
+    observations = [*rows, *(profiled() if calls is None else calls)]
     return _fit(observations, start, {name: _PULL for name in start if name not in GUESSED})
 
 

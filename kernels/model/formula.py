@@ -5,11 +5,12 @@ Terms meet only arithmetic here, never a comparison, so a fit can pass arrays an
 
 from collections.abc import Iterable
 from functools import reduce
+from math import inf
 from operator import mul
 from typing import NamedTuple
 
 from tilewright.kernels.model.terms import Terms
-from tilewright.kernels.model.work import LINE_BYTES, Footprint, Move, Task, Work
+from tilewright.kernels.model.work import LINE_BYTES, Control, Footprint, Move, Task, Work
 from tilewright.kernels.program import Instruction, InstructionKind
 from tilewright.tiling.socs import Soc
 
@@ -18,22 +19,29 @@ _STRIPE_BYTES = 4096  # stores this far apart overlap best
 _PAGE_BYTES = 2 << 20
 _UNKNOWN_GB_PER_S = 800  # guessed: that of 910B4
 _SIMT_ELEMENT_CYCLES = 0.25  # guessed
-_SCALAR_ITERATION_CYCLES = 33
+_UB_ACCESS_CYCLES = 11  # by the scalar unit; a published loop takes 33 for two reads and a write
+_BASIC_BLOCK_CYCLES = 5  # guessed
 _VECTOR_CALL_CYCLES = {2201: 24, 3510: 53}
-# For each 256 bytes, from the cost model of hw-native-sys/pto-isa and the tables of Ascend/mskpp.
+# For each 256 bytes, from the tables of hw-native-sys/pto-isa, msopmodeling and Ascend/mskpp.
 _CYCLES_2201: dict[InstructionKind, float] = {
     "unary": 1,
     "binary": 2,
     "move": 1,
+    "divide": 4,
+    "special": 2,
+    "reduce": 7,
+    "sort": 6,
     "convert": 2,
     "compare": 2,
     "compact": 14,
-    "gather": 12,
+    "gather": 16,  # guessed: the vendor's peak is 12.8
     "transpose": 4,  # guessed: the vendor's peak is 1, without bank conflicts
 }
 # Guessed: the vendor's peak for a register gather is 2, and its offsets must be loaded too.
 _CYCLES_3510: dict[InstructionKind, float] = {**_CYCLES_2201, "gather": 4}
 _VECTOR_CYCLES = {2201: _CYCLES_2201, 3510: _CYCLES_3510}
+# These take as long for a narrow element as for one of 32 bits.
+_WORD_KINDS = ("gather", "divide", "special")
 
 
 class _Demand:
@@ -50,14 +58,24 @@ class _Pace(NamedTuple):
 
 
 def time_us(work: Work, soc: Soc, terms: Terms) -> float:
-    read_miss, write_miss = _miss_shares(work.footprint, soc, terms)
+    if work.footprint.l2 != "unknown":
+        return _time_us(work, work.footprint, soc, terms)
+    warm = work.footprint._replace(l2="steady")
+    cold = warm._replace(between_launches=inf)
+    midway: float = (_time_us(work, warm, soc, terms) * _time_us(work, cold, soc, terms)) ** 0.5
+    return midway
+
+
+def _time_us(work: Work, footprint: Footprint, soc: Soc, terms: Terms) -> float:
+    read_miss, write_miss = _miss_shares(footprint, soc, terms)
     read_latency = terms.read_latency_cycles + read_miss * terms.miss_latency_cycles
     demand = _Demand()
     paces = [_pace(task, work.buffer_sets, read_latency, demand, soc, terms) for task in work.tasks]
     steps, drains, vectors = zip(*paces, strict=True)
 
     busiest = reduce(_larger, [sum(map(mul, share, steps)) for share in work.shares])
-    block = _vector(work.setup, soc, terms) + busiest + work.drains * reduce(_larger, drains)
+    start = control_cycles(work.start, read_latency, terms) + _vector(work.setup, soc, terms)
+    block = start + busiest + work.drains * reduce(_larger, drains)
     waves = -(-work.blocks // soc.cores)
     bandwidth = _bandwidth(demand, read_miss, write_miss, soc, terms) * terms.sharing_cost**work.sharing
     stores = demand.store_burst_cycles / terms.storing_cores + demand.busiest_line_cycles
@@ -76,20 +94,33 @@ def _pace(
     load = store = load_latency = store_latency = 0.0
     for move in task.moves:
         if move.store:
-            store += _store(move, task.repeats, demand, soc, terms)
+            store += _store(move, task, demand, soc, terms)
             store_latency = task.rounds * terms.write_latency_cycles
         else:
             load += _load(move, task.repeats, demand, terms)
             load_latency = task.rounds * read_latency
     vector = _vector(task.instructions, soc, terms)
+    control = control_cycles(task.control, read_latency, terms)
     filling, emptying = load + load_latency, store + store_latency
     chain = filling + vector + emptying
+    busy = _larger(_soft_max(terms.pipe_norm, load, vector, store), control)
+    if task.path:
+        longest = sum(
+            map(mul, task.path, (control, load, vector, store, read_latency, terms.write_latency_cycles))
+        )
+        overlapped = busy + (control + chain - busy) / task.rounds
+        return _Pace(_larger(overlapped, longest), 0, vector / task.rounds)
     buffer_held = chain if task.in_place else vector + _larger(filling, emptying)
-    step = _larger(_soft_max(terms.pipe_norm, load, vector, store), buffer_held / buffer_sets)
+    step = _larger(busy, chain if task.waits >= task.rounds else buffer_held / buffer_sets)
     drain = _larger(chain - step, 0) / task.rounds
-    if task.waits >= task.rounds:
-        return _Pace(chain, 0, vector / task.rounds)
-    return _Pace(step + task.waits * drain, drain, vector / task.rounds)
+    last_trip = _larger(control + chain - step, 0) / task.rounds
+    return _Pace(step + task.waits * drain, last_trip, vector / task.rounds)
+
+
+def control_cycles(control: Control, read_latency: float, terms: Terms) -> float:
+    basic_blocks, fetches, ub_accesses = control
+    cycles = basic_blocks * _BASIC_BLOCK_CYCLES + fetches * read_latency + ub_accesses * _UB_ACCESS_CYCLES
+    return cycles * terms.scalar_work
 
 
 def _load(move: Move, repeats: float, demand: _Demand, terms: Terms) -> float:
@@ -101,12 +132,13 @@ def _load(move: Move, repeats: float, demand: _Demand, terms: Terms) -> float:
     )
 
 
-def _store(move: Move, repeats: float, demand: _Demand, soc: Soc, terms: Terms) -> float:
+def _store(move: Move, task: Task, demand: _Demand, soc: Soc, terms: Terms) -> float:
     # SIMT stores pass through a cache that gathers them, as gapless bursts gather in a line.
+    repeats = task.repeats
     strided = move.stride_bytes != move.burst_bytes and move.engine != "simt"
     if strided:
         guess = terms.strided_store_950 if soc.arch == 3510 else 1
-        burst_cycles = move.bursts * _strided_burst(move, terms) * guess
+        burst_cycles = move.bursts * _strided_burst(move, task.rounds, terms) * guess
         line_writes = move.bursts * guess
     else:
         burst_cycles = move.bursts * terms.line_write_cycles * LINE_BYTES / _STRIPE_BYTES
@@ -119,7 +151,7 @@ def _store(move: Move, repeats: float, demand: _Demand, soc: Soc, terms: Terms) 
     return _transfer(move, burst_cycles, nbytes / terms.core_write_bytes_per_cycle, terms)
 
 
-def _strided_burst(move: Move, terms: Terms) -> float:
+def _strided_burst(move: Move, rounds: int, terms: Terms) -> float:
     """Up to eight stores overlap. Fewer do if they are partial and close, or a large power of two apart."""
     stride, inside_sector = move.stride_bytes, min(move.burst_bytes, _SECTOR_BYTES)
     partial = min(move.align_bytes, inside_sector) < _SECTOR_BYTES
@@ -128,7 +160,7 @@ def _strided_burst(move: Move, terms: Terms) -> float:
     )
     overlapping = max(spread / LINE_BYTES, 1)
     straddling = max(inside_sector - move.align_bytes, 0) / _SECTOR_BYTES
-    far = 1 - _PAGE_BYTES / max(min(move.bursts * stride, move.span_bytes), _PAGE_BYTES)
+    far = 1 - _PAGE_BYTES / max(min(move.bursts / rounds * stride, move.span_bytes), _PAGE_BYTES)
     cycles = terms.line_write_cycles / overlapping + far * terms.far_write_cycles
     return cycles * (1 + straddling * terms.straddle_cost)
 
@@ -155,10 +187,9 @@ def _engine_guess(move: Move, terms: Terms) -> float:
 def _vector(instructions: Iterable[Instruction], soc: Soc, terms: Terms) -> float:
     total = 0.0
     for kind, elements, width, calls in instructions:
-        # A gather is bound by its 32-bit offsets, however narrow the elements.
-        repeats = max(elements * (max(width, 4) if kind == "gather" else width) / 256, calls)
+        repeats = max(elements * (max(width, 4) if kind in _WORD_KINDS else width) / 256, calls)
         if kind == "scalar":
-            cycles: float = elements * _SCALAR_ITERATION_CYCLES
+            cycles: float = elements * _UB_ACCESS_CYCLES
         elif calls:
             cycles = calls * _VECTOR_CALL_CYCLES[soc.arch] + repeats * _VECTOR_CYCLES[soc.arch][kind]
         else:
@@ -170,18 +201,18 @@ def _vector(instructions: Iterable[Instruction], soc: Soc, terms: Terms) -> floa
 
 def _miss_shares(footprint: Footprint, soc: Soc, terms: Terms) -> tuple[float, float]:
     """The shares of loaded and of stored bytes that reach HBM."""
-    read, written, between_launches, within_launch, reread_share, l2 = footprint
+    read, _, between_launches, within_launch, reread_share, bypass_share, l2 = footprint
+    between_launches -= bypass_share * read
     capacity = soc.l2_mib << 20
-    weight = 1 + (terms.l2_write_weight - 1) * written / max(read + written, 1)
-    room = capacity * terms.l2_usable_share / weight
+    room = capacity * terms.l2_usable_share
     if l2 == "steady":
         first = write = _evicted(between_launches / room, terms.l2_falloff)
     else:
         # Stores that are still in L2 when the launch ends cost it nothing.
-        first, write = 1, _evicted((written if l2 == "bypassed" else between_launches) / capacity, 1)
-    if not reread_share or l2 == "bypassed":
-        return first, write
-    return first + reread_share * (_evicted(within_launch / room, terms.l2_falloff) - first), write
+        first, write = 1, _evicted(between_launches / capacity, 1)
+    again = _evicted(within_launch / room, terms.l2_falloff) if reread_share else 0
+    through_l2 = first + reread_share * (again - first)
+    return through_l2 + bypass_share * (1 - through_l2), write
 
 
 def _evicted(fullness: float, falloff: float) -> float:
@@ -196,7 +227,7 @@ def _bandwidth(demand: _Demand, read_miss: float, write_miss: float, soc: Soc, t
     mixed = reads + writes - _larger(reads, writes)
     hbm = (reads + writes + terms.turnaround * mixed) * soc.clock_mhz / (terms.hbm_share * gb_per_s * 1000)
     l2_bytes = _soft_max(2, (1 - read_miss) * demand.read_bytes, (1 - write_miss) * demand.written_bytes)
-    return hbm + l2_bytes / (terms.l2_bytes_per_cycle * soc.cores)
+    return _soft_max(2, hbm, l2_bytes / (terms.l2_bytes_per_cycle * soc.cores))
 
 
 def _larger(a: float, b: float) -> float:

@@ -14,7 +14,7 @@ from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import Soc
 
 PACKAGE = files("tilewright.kernels.model")
-FORM = 1  # raise it when the same parameters give other prices, which outdates every simulated result
+FORM = 2  # raise it when the same parameters give other prices, which outdates every simulated result
 # Each guess on its own, because two tilings may lean on different ones; then all together.
 _DOUBTED = (*[(name,) for name in GUESSED], GUESSED)
 
@@ -48,9 +48,9 @@ class Model:
     def price_work(self, work: Work, soc: Soc) -> float:
         return time_us(work, soc, self._terms[soc, work.launch])
 
-    def what_if(self, program: Program, soc: Soc, cache: Cache = "warm") -> tuple[float, ...]:
+    def what_if(self, program: Program | Work, soc: Soc, cache: Cache = "warm") -> tuple[float, ...]:
         """The price with the guessed terms halved and doubled, in the same order for every program."""
-        work = work_of(program, cache)
+        work = program if isinstance(program, Work) else work_of(program, cache)
         terms = self._terms[soc, work.launch]
         return tuple(
             time_us(work, soc, terms._replace(**{name: getattr(terms, name) * factor for name in names}))

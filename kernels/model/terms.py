@@ -27,7 +27,6 @@ class Terms(NamedTuple):
     fused_cycles: float  # for 256 bytes, when an instruction finds its operands in registers
     l2_bytes_per_cycle: float  # for each core of the chip
     l2_usable_share: float
-    l2_write_weight: float  # the room that a written byte takes
     l2_falloff: float  # the power by which hits fall once L2 is full
     hbm_share: float  # of the nominal bandwidth
     turnaround: float  # HBM time lost for each byte, when reads and writes mix
@@ -40,16 +39,17 @@ class Terms(NamedTuple):
     strided_store_950: float
     unknown_bandwidth: float
     unfitted_vector: float
+    scalar_work: float
 
 
-GUESSED = ("nddma", "simt", "strided_store_950", "unknown_bandwidth", "unfitted_vector")
+GUESSED = ("nddma", "simt", "strided_store_950", "unknown_bandwidth", "unfitted_vector", "scalar_work")
 
 # Where a fit starts, and what it is pulled toward. After a slash comes the case that a parameter is for.
 # Users store these by name, so one that changes its meaning must change its name.
 FIRST_GUESSES: dict[str, float] = {
     "launch_us": 1.2,
     "launch_us/triton": 1.7,
-    "launch_us/operator": 1.6,
+    "launch_us/operator": 1.2,
     "launch_us/operator_table": 3.8,
     "launch_us/event_loop": 2.5,
     "block_us/2201": 0.03,
@@ -78,11 +78,11 @@ FIRST_GUESSES: dict[str, float] = {
     "fused_cycles": 1,
     "l2_bytes_per_cycle": 64,
     "l2_bytes_per_cycle/Ascend910B4": 50,
-    "l2_usable_share": 0.85,
-    "l2_write_weight": 1.3,
+    "l2_usable_share": 0.8,
     "l2_falloff": 3,
     "hbm_share": 1,
     "hbm_share/Ascend910B1": 0.83,
+    "hbm_share/Ascend910B4-1": 1.6,  # of the guess for an unknown bandwidth, which its profiles exceed
     "hbm_share/Ascend950DT": 0.87,
     "turnaround/2201": 0.44,
     "turnaround/3510": 0.2,

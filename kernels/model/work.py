@@ -20,6 +20,8 @@ from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import Soc
 
 LINE_BYTES = 512  # of L2; tensors are taken to start on one
+SCALAR_LINE_BYTES = 64  # of the scalar unit's cache
+_MOST_STRUCT_LINES = 16  # a published operator with a table of 256 entries starts about so many reads later
 
 
 class Move(NamedTuple):
@@ -36,6 +38,25 @@ class Move(NamedTuple):
     width: int = 1
 
 
+class Control(NamedTuple):
+    """Work of the scalar unit, which runs ahead of the other pipes."""
+
+    basic_blocks: float = 0
+    fetches: float = 0  # reads of global memory that it stands still for
+    ub_accesses: float = 0
+
+
+class Path(NamedTuple):
+    """The longest chain of calls that wait for each other, as the share of each pipe's work that is on it."""
+
+    control: float = 0
+    load: float = 0
+    vector: float = 0
+    store: float = 0
+    read_latencies: float = 0  # a count, as is the next
+    write_latencies: float = 0
+
+
 class Task(NamedTuple):
     moves: tuple[Move, ...]
     instructions: tuple[Instruction, ...]
@@ -43,6 +64,8 @@ class Task(NamedTuple):
     in_place: bool  # what is loaded into a buffer is also stored from it
     rounds: int = 1  # trips through the load, vector and store pipes
     waits: int = 0
+    control: Control = Control()
+    path: Path | None = None  # known from a trace; it then stands for `in_place`, `waits` and the buffer sets
 
 
 class Footprint(NamedTuple):
@@ -53,8 +76,9 @@ class Footprint(NamedTuple):
     between_launches: float  # touched before the next launch comes back to a byte
     within_launch: float = 0  # touched before this launch does
     reread_share: float = 0  # of all loaded bytes
-    # Only published rows have the other two: L2 starts empty, or loads skip it.
-    l2: Literal["steady", "cleared", "bypassed"] = "steady"
+    bypass_share: float = 0  # of all loaded bytes, that skip L2
+    # Only published timings have the other two: L2 starts empty, or nobody knows what it holds.
+    l2: Literal["steady", "cleared", "unknown"] = "steady"
 
 
 class Work(NamedTuple):
@@ -65,6 +89,7 @@ class Work(NamedTuple):
     footprint: Footprint
     setup: tuple[Instruction, ...] = ()
     drains: int = 1  # of the pipeline, between phases and at the end
+    start: Control = Control()  # once on each block
     # Only published rows differ in these.
     launch: str = "direct"
     sharing: int = 0  # all cores read the same data: 1 if staggered, 2 if in lockstep
@@ -78,7 +103,7 @@ class Observation(NamedTuple):
     group: str  # those of one group are one problem under different tilings
 
 
-class _Touched:
+class Touched:
     """The bytes that a program touches, by tensor."""
 
     def __init__(self) -> None:
@@ -86,9 +111,8 @@ class _Touched:
         self.written: dict[str, int] = defaultdict(int)
         self.reread: dict[str, int] = defaultdict(int)
 
-    def add(self, transfer: Transfer, moved: float, distinct: int) -> None:
-        tensor = transfer.memory.space
-        if transfer.store:
+    def add(self, tensor: str, store: bool, moved: float, distinct: int) -> None:
+        if store:
             self.written[tensor] += distinct
             return
         first = 0 if tensor in self.written else distinct
@@ -109,11 +133,16 @@ class _Touched:
 def work_of(program: Program, cache: Cache) -> Work:
     tasks = []
     counts: list[Iterable[int]] = []
-    touched = _Touched()
+    touched = Touched()
     for phase in program.phases:
         for nest in phase.nests:
-            tasks.append(_task(nest, touched))
+            tasks.append(_task(nest, program, touched))
             counts.append(phase.core_tasks if len(phase.nests) == 1 else tasks_by_core(phase, nest).tolist())
+    for phase in program.phases:
+        if phase.setup or phase.basic_blocks:
+            opening = Control(phase.basic_blocks)
+            tasks.append(Task((), phase.setup, 0, False, control=opening, path=Path(control=1, vector=1)))
+            counts.append([min(count, 1) for count in phase.core_tasks])
     return Work(
         max([len(phase.core_tasks) for phase in program.phases]),
         tuple(tasks),
@@ -122,14 +151,24 @@ def work_of(program: Program, cache: Cache) -> Work:
         touched.footprint(cache),
         program.setup,
         1 + sum([phase.then_wait for phase in program.phases[:-1]]),
+        Control(program.scalar.start, struct_lines(program.scalar.struct)),
     )
 
 
-def _task(nest: Nest, touched: _Touched) -> Task:
+def struct_lines(struct: bytes) -> int:
+    """The cache lines that a kernel reads of its tiling. One that holds only zeros is taken to be unused."""
+    empty = bytes(SCALAR_LINE_BYTES)
+    lines = range(0, len(struct), SCALAR_LINE_BYTES)
+    used = sum([not empty.startswith(struct[at : at + SCALAR_LINE_BYTES]) for at in lines])
+    return min(used, _MOST_STRUCT_LINES)
+
+
+def _task(nest: Nest, program: Program, touched: Touched) -> Task:
     moves = []
     instructions: list[Instruction] = []
     loaded_buffers = set()
-    in_place = False
+    in_place, scalar = program.holds_sets, program.scalar
+    basic_blocks = scalar.task
     rounds = waits = last_load_runs = 0
     repeats = prod(nest.grid)
     for step, loops in leaves(nest.steps):
@@ -137,7 +176,10 @@ def _task(nest: Nest, touched: _Touched) -> Task:
         if isinstance(step, Transfer):
             move, distinct_bytes = _move(step, nest.grid + loops, runs)
             moves.append(move)
-            touched.add(step, repeats * move.bursts * move.burst_bytes, distinct_bytes)
+            basic_blocks += move.calls * scalar.transfer
+            touched.add(
+                step.memory.space, step.store, repeats * move.bursts * move.burst_bytes, distinct_bytes
+            )
             if step.store:
                 in_place |= step.ub.space in loaded_buffers
                 rounds += min(runs, last_load_runs)
@@ -152,12 +194,15 @@ def _task(nest: Nest, touched: _Touched) -> Task:
             ]
         else:
             waits += runs
-    return Task(tuple(moves), tuple(instructions), repeats, in_place, rounds or 1, waits)
+    basic_blocks += sum([instruction.calls for instruction in instructions]) * scalar.vector
+    return Task(
+        tuple(moves), tuple(instructions), repeats, in_place, rounds or 1, waits, Control(basic_blocks)
+    )
 
 
 def _move(transfer: Transfer, loops: tuple[int, ...], runs: int) -> tuple[Move, int]:
     """The move, and how many distinct bytes it touches over all tasks."""
-    engine, store, shape, width, memory, ub, call_axes = transfer
+    engine, store, shape, width, memory, ub, call_axes, _ = transfer
     burst = span = distinct = width
     bursts = runs
     pitch = None

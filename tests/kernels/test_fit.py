@@ -1,10 +1,13 @@
 """The fit to the published timings, and its scores."""
 
+from functools import partial
+
 import pytest
 
 from tilewright.kernels.model.accuracy import Accuracy, accuracy, held_out_predictions, predictions
 from tilewright.kernels.model.fit import fit_device, fit_published, published
 from tilewright.kernels.model.pricing import Model, embedded_model
+from tilewright.kernels.model.profiled import profiled
 from tilewright.kernels.model.terms import GUESSED
 
 ROWS = published()
@@ -24,6 +27,12 @@ def test_five_fold_accuracy():
     assert score.p90_error < 0.25
     assert score.pairs_right > 0.95
     assert score.pick_loss < 0.015
+
+
+def test_five_fold_accuracy_on_profiled_calls():
+    calls = profiled()
+    assert len(calls) == 62
+    assert accuracy(calls, held_out_predictions(partial(fit_published, ROWS), calls)).median_error < 0.15
 
 
 def test_no_row_is_predicted_by_a_fit_that_saw_its_group():

@@ -14,6 +14,7 @@ from tilewright.kernels.device import Failure
 from tilewright.kernels.model.accuracy import predictions
 from tilewright.kernels.model.fit import published
 from tilewright.kernels.model.pricing import FORM, Model, embedded_model
+from tilewright.kernels.model.profiled import as_profiled
 from tilewright.kernels.model.rows import Row
 from tilewright.kernels.model.terms import FIRST_GUESSES, GUESSED
 from tilewright.kernels.model.work import work_of
@@ -25,6 +26,7 @@ from tilewright.kernels.program import (
     Operand,
     Phase,
     Program,
+    ScalarWork,
     Transfer,
     Vector,
     Wait,
@@ -168,7 +170,52 @@ def test_vector_work_and_setup_cost_time():
     assert plain < price(load(), vector("unary"), store()) < price(load(), vector("gather"), store())
     assert price(load(), vector("unary"), store()) < price(load(), vector("unary", calls=32), store())
     with_table = price(load(), store(), setup=(Instruction("scalar", 1000, 4),))
-    assert with_table - plain == pytest.approx(1000 * 33 / A2.clock_mhz, rel=0.01)
+    assert with_table - plain == pytest.approx(1000 * 11 / A2.clock_mhz, rel=0.01)
+
+
+def test_only_the_cores_with_a_task_in_a_phase_open_it():
+    def time(core_tasks, **opening):
+        long, short = (
+            phase(load(), store(), core_tasks=(64, 1)),
+            phase(load(), store(), core_tasks=core_tasks),
+        )
+        return MODEL.price(program(long, short._replace(**opening)), A2)
+
+    for opening in ({"setup": (Instruction("move", 4096, 4),)}, {"basic_blocks": 100}):
+        assert time((0, 1), **opening) == pytest.approx(time((0, 1)), abs=0.01)
+        assert time((1, 0), **opening) > time((1, 0)) + 0.04
+
+
+def test_a_gather_is_no_faster_than_the_vendor_says_it_can_be():
+    table = price(load(), store(), setup=(Instruction("gather", 64_000, 4),)) - price(load(), store())
+    assert table * A2.clock_mhz > 1000 * 12.8
+
+
+def test_scalar_work_hides_behind_long_tiles_but_not_short_ones():
+    def slowdown(burst):
+        plain = program(phase(load(burst=burst), store(burst=burst), core_tasks=(1000,)), buffer_sets=4)
+        return MODEL.price(plain._replace(scalar=ScalarWork(task=50, transfer=10)), A2) / MODEL.price(
+            plain, A2
+        )
+
+    assert slowdown(65536) < 1.01 and slowdown(512) > 2
+
+
+def test_each_line_of_the_struct_that_holds_something_costs_a_read():
+    def time(struct):
+        return MODEL.price(program(phase(load(), store()))._replace(scalar=ScalarWork(struct=struct)), A2)
+
+    read_us = MODEL.parameters["read_latency_cycles"] / A2.clock_mhz
+    assert time(b"\1" * 65 + bytes(200) + b"\1") - time(b"") == pytest.approx(3 * read_us, rel=0.01)
+
+
+def test_a_profiled_call_is_priced_midway_between_warm_and_cold():
+    copy = program(phase(load(), store(), core_tasks=(100,) * 48))
+    warm, cold = (
+        MODEL.price_work(work_of(copy, c)._replace(launch="operator"), A2) for c in ("warm", "cold")
+    )
+    assert cold > 2 * warm
+    assert MODEL.price_work(as_profiled(work_of(copy, "warm")), A2) == pytest.approx((warm * cold) ** 0.5)
 
 
 def test_blocks_beyond_the_cores_run_in_waves():
@@ -241,7 +288,7 @@ def test_other_prices_come_with_another_form_number():
                 program = program_of(workload, workload.plan().tiling)
                 total += log(model.price(program, soc, "warm") * model.price(program, soc, "cold"))
     total += sum(map(log, predictions(model, published())))
-    assert (FORM, total) == (1, pytest.approx(2908.45923, abs=1e-5))
+    assert (FORM, total) == (2, pytest.approx(2896.06278, abs=1e-5))
 
 
 def test_the_version_follows_the_parameters_and_stored_models_open():
@@ -257,7 +304,7 @@ def test_the_simulator_reports_prices_as_estimates():
     setup, timing = device.setup(workload, "cold"), device.measure(workload, tiling, "cold")
     assert (setup.device, setup.cache, setup.model_version) == ("sim", "cold", MODEL.version)
     assert timing.samples_us == (MODEL.price(program_of(workload, tiling), A5, "cold"),)
-    assert len(timing.what_if_us) == 12
+    assert len(timing.what_if_us) == 14
     unknown_key = device.measure(workload, tiling._replace(key=7), "cold")
     assert unknown_key == Failure("rejected", "the kernel has no tiling key 7")
 
