@@ -1,5 +1,6 @@
 """What a sweep asks of a device. `sim` and `npu` both fit, and neither stands in for the other."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from tilewright.tiling.launches import Tiling
@@ -26,6 +27,9 @@ class Failure(NamedTuple):
 class Device(Protocol):
     def setup(self, workload: Workload, cache: Cache) -> Setup:
         """The conditions that `measure` will work under. Raises `Refused` if it cannot run the workload."""
+
+    def expect(self, workload: Workload, tilings: Iterable[Tiling]) -> None:
+        """These are likely to be measured, in this order. It returns at once, and compiles them meanwhile."""
 
     def measure(
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None

@@ -8,20 +8,57 @@ from tilewright.kernels.builder import build
 from tilewright.kernels.npu.acl import RT_BINARY_MAGIC_ELF_VECTOR_CORE
 from tilewright.kernels.npu.calls import Binary
 from tilewright.kernels.npu.compiler import DeviceCompiler
+from tilewright.kernels.npu.elf import find_function
 from tilewright.kernels.npu.toolkit import Toolkit
 from tilewright.kernels.npu.vendor import vendor_binary
-from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Installed, Kernel
+from tilewright.kernels.npu.wrapping import entry_name, wrapped
+from tilewright.tiling.launches import Tiling, Variant
+from tilewright.tiling.op import Compiled, Installed, Kernel, Op
 from tilewright.tiling.socs import Soc
+from tilewright.tiling.workloads import Workload, parse_workload
+
+_FIRST_TO_LIST_PARAMETERS = (9, 1)  # the runtime of earlier releases does not read that record
+_BATCH_MODE = ("TILEWRIGHT_SCHEDULE_MODE", "1")  # a project's tiling function called `SetScheduleMode(1)`
 
 
-@lru_cache(maxsize=64)
+def has_variants(kernel: Kernel[Any, Any]) -> bool:
+    """A built-in kernel has none: one binary serves all the tilings of a workload."""
+    return isinstance(kernel.code, Compiled) and not kernel.code.standalone
+
+
+def example_of(op: Op, kernel: Kernel[Any, Any], **target: Any) -> Workload:
+    return parse_workload({**op.example, "op": op.name, "kernel": kernel.name, **target})
+
+
+def device_variant(kernel: Kernel[Any, Any], tiling: Tiling, soc: Soc) -> Variant:
+    assert isinstance(kernel.code, Compiled)
+    variant = kernel.code.variant(tiling, soc.arch)
+    return wrapped(variant, len(kernel.arguments(tiling))) if has_variants(kernel) else variant
+
+
+@lru_cache(maxsize=256)
 def find_binary(
     toolkit: Toolkit, soc: Soc, kernel: Kernel[Any, Any], tiling: Tiling, dtype: str | None = None
 ) -> Binary:
     if isinstance(kernel.code, Installed):
         return vendor_binary(toolkit, soc, kernel, kernel.code.op_type, tiling.key, dtype)
-    image = build(DeviceCompiler(toolkit), kernel.code.variant(tiling, soc.arch)).read_bytes()
-    capacity = max((struct.size for struct in kernel.structs), default=len(tiling.data))
-    sha256 = hashlib.sha256(image).hexdigest()
-    return Binary(kernel.entry, image, sha256, RT_BINARY_MAGIC_ELF_VECTOR_CORE, capacity)
+    variant = device_variant(kernel, tiling, soc)
+    binary = _compiled(toolkit, variant)
+    if not has_variants(kernel):
+        return binary
+    function = find_function(binary.image, entry_name(variant.entry))
+    takes_sync_address = soc.arch == 2201 and function.syncs_cores and not function.finds_sync_address
+    listed = toolkit.is_at_least(_FIRST_TO_LIST_PARAMETERS) and not takes_sync_address
+    parameters = function.parameters if listed else None
+    return binary._replace(
+        function=function.symbol,
+        takes_sync_address=takes_sync_address,
+        needs_all_cores=function.syncs_cores or function.starts_together or _BATCH_MODE in tiling.constants,
+        parameters=parameters,
+    )
+
+
+@lru_cache(maxsize=64)
+def _compiled(toolkit: Toolkit, variant: Variant) -> Binary:
+    image = build(DeviceCompiler(toolkit), variant).read_bytes()
+    return Binary(variant.entry, image, hashlib.sha256(image).hexdigest(), RT_BINARY_MAGIC_ELF_VECTOR_CORE)

@@ -1,22 +1,28 @@
 """The `npu` device: right first, then timed, in a child process that any fault replaces."""
 
+import hashlib
 import logging
 import re
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
+from tilewright.kernels.builder import Builder
 from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.emulator import emulate
-from tilewright.kernels.npu.binaries import find_binary
-from tilewright.kernels.npu.calls import Binary
+from tilewright.kernels.npu.arguments import pack
+from tilewright.kernels.npu.binaries import device_variant, find_binary, has_variants
+from tilewright.kernels.npu.calls import Binary, Packed
 from tilewright.kernels.npu.child import START_DEADLINE_S, Child
+from tilewright.kernels.npu.comparison import Comparison
+from tilewright.kernels.npu.compiler import DeviceCompiler
 from tilewright.kernels.npu.context import DeviceInfo
 from tilewright.kernels.npu.errors import BROKEN_MEMORY, AclError, Fault, OutOfService
 from tilewright.kernels.npu.occupancy import lock_device, other_users, processes_on
 from tilewright.kernels.npu.toolkit import find_toolkit
-from tilewright.kernels.semantics import tensors_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup
@@ -24,10 +30,8 @@ from tilewright.tiling.workloads import Workload
 
 DEADLINE_S = 60.0
 _MOST_DEADLINE_S = 3600
-_KERNELS_A_DEADLINE = 6  # a trial launches even the slowest kernel four times
-# Slow hosts' rates, by which large tensors lengthen the deadlines.
-_REFERENCE_ELEMENTS_PER_S = 1e6
-_COMPARED_BYTES_PER_S = 5e7
+_KERNELS_A_DEADLINE = 6  # timing launches even the slowest kernel three times
+_COPIED_BYTES_PER_S = 5e7  # a slow host's rate, by which large tensors lengthen the deadlines
 _WATCH_INTERVAL_S = 60  # between looks for other processes, each of which takes seconds
 
 _log = logging.getLogger(__name__)
@@ -39,16 +43,25 @@ def parse_index(device: str) -> int:
     return int(match[1] or 0)
 
 
-class _Job(NamedTuple):
-    workload: dict[str, Any]
-    binary: Binary
+@dataclass
+class _Job:
+    """What is known of the workload under way. It outlives the child."""
+
+    workload: Workload
     cache: Cache
+    default: Tiling
+    binary: Binary | None  # None where each variant has its own
+    comparison: Comparison
+    allocated: bool = False  # the child has its buffers, with their input
+    right: set[Tiling] = field(default_factory=set)
+    no_reference: Failure | None = None
 
 
-class _Suspect(NamedTuple):
+class _Suspect(Exception):
     """A failure that the tiling may have caused."""
 
-    failure: Failure
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 class Npu:
@@ -63,8 +76,8 @@ class Npu:
         self._toolkit = find_toolkit()
         self._child: Child | None = None
         self._job: _Job | None = None
-        self._prepared = False  # the child has the job's tensors
-        self._right: set[Tiling] = set()  # for this job, by the emulator and on the device
+        self._compiler = DeviceCompiler(self._toolkit)
+        self._builder, self._built_for = Builder(self._compiler), ""
         self._unfit: str | None = None
         self._turn = threading.Lock()
         self._lock = lock_device(index)
@@ -92,118 +105,161 @@ class Npu:
                     self._call("close", deadline_s=self._deadline_s)
             self._discard_child()
             self._lock.release()
+            self._builder.close()
             self._unfit = self._unfit or f"npu:{self._index} is closed"
 
     def setup(self, workload: Workload, cache: Cache) -> Setup:
         try:
             with self._turn:
                 self._watch_for_others()
-                binary = self._prepare(workload, cache)
+                job = self._job_for(workload, cache)
+                self._prepare(job)
         except Fault as fault:
             raise Refused(f"the workload cannot be set up on npu:{self._index}: {fault}") from None
+        entry = workload.kernel.entry
+        # Variants have many binaries, so the hash is of what they are all made from.
+        recipe = ascii((self._compiler.identity, entry.source_version or entry.version))
         return Setup(
             device="npu",
             cache=cache,
-            kernel_version=workload.kernel.entry.version,
+            kernel_version=entry.version,
             cann_version=self.info.cann_version,
             driver_version=self.info.driver_version,
-            binary_hash=binary.sha256,
+            binary_hash=job.binary.sha256 if job.binary else hashlib.sha256(recipe.encode()).hexdigest(),
         )
+
+    def expect(self, workload: Workload, tilings: Iterable[Tiling]) -> None:
+        if has_variants(workload.kernel):
+            with self._turn:
+                self._require_service()
+                for tiling in tilings:
+                    with suppress(Refused):  # its trial will tell why
+                        variant = device_variant(workload.kernel, tiling, workload.platform.soc)
+                        self._builder_for(workload).start([variant])
 
     def measure(
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None
     ) -> Timing | Failure:
         """A launch that is wrong, crashes or hangs is tried again in a fresh process."""
         with self._turn:
-            first = self._trial(workload, tiling, cache, give_up_us)
-            if not isinstance(first, _Suspect):
-                return first
-            self._discard_child()
-            with suppress(OutOfService):  # the next call raises it again
-                again = self._trial(workload, tiling, cache, give_up_us)
-                if isinstance(again, _Suspect) and self._still_works(workload, cache):
-                    by_tolerance = first.failure.by_tolerance and again.failure.by_tolerance
-                    return first.failure._replace(repeated=True, by_tolerance=by_tolerance)
-            return first.failure
+            try:
+                job = self._job_for(workload, cache)
+            except Refused as refusal:
+                return Failure("failed", str(refusal))
+            if job.comparison.awaits_default and tiling != job.default:
+                outcome = job.no_reference or self._repeated_trial(job, job.default, 0)
+                if isinstance(outcome, Failure) and job.comparison.awaits_default:
+                    job.no_reference = outcome if outcome.repeated else None
+                    cause = "the op has no reference, and its default tiling gives none"
+                    return Failure("failed", f"{cause}: {outcome.reason}")
+            return self._repeated_trial(job, tiling, give_up_us)
 
-    def _trial(
-        self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None
-    ) -> Timing | Failure | _Suspect:
-        nbytes = sum(tensor.nbytes for tensor in tensors_of(workload).values())
-        deadline_s = self._deadline_s + nbytes / _COMPARED_BYTES_PER_S
+    def _repeated_trial(self, job: _Job, tiling: Tiling, give_up_us: float | None) -> Timing | Failure:
         try:
-            self._prepare(workload, cache).require_fit(tiling)
-            unproven = tiling not in self._right
-            if unproven and workload.kernel.program and (problems := emulate(workload, tiling)):
+            return self._trial(job, tiling, give_up_us)
+        except _Suspect as suspect:
+            first = suspect.failure
+        self._discard_child()
+        with suppress(OutOfService):  # the next call raises it again
+            try:
+                self._trial(job, tiling, give_up_us)
+            except _Suspect as again:
+                by_tolerance = first.by_tolerance and again.failure.by_tolerance
+                return first._replace(repeated=self._still_works(job), by_tolerance=by_tolerance)
+        return first
+
+    def _trial(self, job: _Job, tiling: Tiling, give_up_us: float | None) -> Timing | Failure:
+        """Raises `_Suspect`."""
+        unproven, comparison = tiling not in job.right, job.comparison
+        job.right.discard(tiling)
+        try:
+            packed = self._packed(job, tiling)
+            if unproven and job.workload.kernel.program and (problems := emulate(job.workload, tiling)):
                 return Failure("rejected", "; ".join(problems))
-            self._call("stage", tiling, deadline_s=deadline_s)
+            self._prepare(job)
+            self._ask("stage", packed)
+            if unproven and (failure := comparison.judge(lambda: self._run_kernel("launch"))):
+                job.allocated = False  # it may have written anywhere
+                raise _Suspect(failure)
+            comparison.restore()
+            run = self._ask if comparison.input_drifts else self._run_kernel
+            outcome: Timing | Failure = run("time", give_up_us)
         except Refused as refusal:
             return Failure("failed", str(refusal))
         except Fault as fault:
             return Failure(fault.status, str(fault))
-        self._right.discard(tiling)
-        try:
-            outcome: Timing | Failure = self._call("measure", unproven, give_up_us, deadline_s=deadline_s)
-        except Refused as refusal:
-            return Failure("failed", str(refusal))
-        except Fault as fault:
-            failure = Failure(fault.status, str(fault))
-            return _Suspect(failure) if fault.may_be_the_kernels else failure
-        if isinstance(outcome, Failure):
-            return _Suspect(outcome) if outcome.status == "wrong" else outcome
-        self._right.add(tiling)
+        job.right.add(tiling)
         return outcome
 
-    def _still_works(self, workload: Workload, cache: Cache) -> bool:
+    def _still_works(self, job: _Job) -> bool:
         """A device that fails every kernel disproves none: a tiling that was right must be so again."""
-        if self._right:
-            control = self._right.pop()  # which makes the trial compare it
-            return isinstance(self._trial(workload, control, cache, 0), Timing)
         try:
-            self._prepare(workload, cache)
-        except (Refused, Fault):
+            if job.right:
+                return isinstance(self._trial(job, job.right.pop(), 0), Timing)
+            self._prepare(job)
+        except (_Suspect, Refused, Fault, OutOfService):
             return False
         return True
 
-    def _prepare(self, workload: Workload, cache: Cache) -> Binary:
+    def _packed(self, job: _Job, tiling: Tiling) -> Packed:
+        kernel, soc = job.workload.kernel, job.workload.platform.soc
+        if not job.binary:
+            self._builder_for(job.workload).binary(device_variant(kernel, tiling, soc))
+        binary = job.binary or find_binary(self._toolkit, soc, kernel, tiling)
+        return pack(binary, tiling, kernel.arguments(tiling))
+
+    def _builder_for(self, workload: Workload) -> Builder:
+        """What was expected of an earlier workload, and has not begun, is dropped."""
+        if self._built_for != workload.key:
+            self._builder.close()
+            self._builder, self._built_for = Builder(self._compiler), workload.key
+        return self._builder
+
+    def _job_for(self, workload: Workload, cache: Cache) -> _Job:
+        self._require_service()
+        job, wanted = self._job, (workload.kernel, workload.to_json(), cache)
+        if job and (job.workload.kernel, job.workload.to_json(), job.cache) == wanted:
+            return job
+        self._require_device_for(workload)
+        kernel, default, binary = workload.kernel, workload.plan().tiling, None
+        if has_variants(kernel):
+            self._compiler.require_tools()
+        else:
+            dtype = getattr(workload.request, "dtype", None)
+            binary = find_binary(self._toolkit, workload.platform.soc, kernel, default, dtype)
+            pack(binary, default, kernel.arguments(default))
+            if binary.doubt:
+                _log.warning(binary.doubt)
+        self._job = _Job(workload, cache, default, binary, Comparison(workload, self._ask))
+        return self._job
+
+    def _prepare(self, job: _Job) -> None:
         """Have a live child with this workload's tensors."""
-        if self._unfit:
-            raise OutOfService(self._unfit)
-        fields = workload.to_json()
-        if not self._job or (self._job.workload, self._job.cache) != (fields, cache):
-            self._job = _Job(fields, self._find_binary(workload), cache)
-            self._prepared, self._right = False, set()
         if not self._child:
             try:
                 self._start()
             except Refused as refusal:
                 raise self._retire(f"no new process can open it: {refusal}") from None
-        if not self._prepared:
-            elements = sum(tensor.elements for tensor in tensors_of(workload).values())
-            self._call(
-                "prepare", *self._job, deadline_s=START_DEADLINE_S + elements / _REFERENCE_ELEMENTS_PER_S
-            )
-            self._prepared = True
-        return self._job.binary
+        if not job.allocated:
+            job.comparison.allocate(job.default.workspace_bytes, job.cache)
+            job.allocated = True
 
-    def _find_binary(self, workload: Workload) -> Binary:
+    def _require_service(self) -> None:
+        if self._unfit:
+            raise OutOfService(self._unfit)
+
+    def _require_device_for(self, workload: Workload) -> None:
         soc, cores, ub_bytes = workload.platform
         if soc.name != self.info.soc:
             raise Refused(f"the workload is for {soc.name}, but npu:{self._index} is an {self.info.soc}")
-        for field, wanted, has in (
+        for name, wanted, has in (
             ("cores", cores, self.info.cores),
             ("ub_bytes", ub_bytes, self.info.ub_bytes),
         ):
             if wanted > has:
                 raise Refused(
-                    f'{field} is {wanted}, but npu:{self._index} has only {has}: ask for "{field}": {has}'
+                    f'{name} is {wanted}, but npu:{self._index} has only {has}: ask for "{name}": {has}'
                 )
-        default, dtype = workload.plan().tiling, getattr(workload.request, "dtype", None)
-        binary = find_binary(self._toolkit, soc, workload.kernel, default, dtype)
-        binary.require_fit(default)
-        if binary.doubt:
-            _log.warning(binary.doubt)
-        return binary
 
     def _start(self) -> DeviceInfo:
         self._child = Child()
@@ -220,6 +276,22 @@ class Npu:
         self._watched_at = time.monotonic()  # npu-smi may go on listing the last child for a while
         return info
 
+    def _run_kernel(self, method: str, *arguments: Any) -> Any:
+        try:
+            return self._ask(method, *arguments)
+        except Fault as fault:
+            if fault.may_be_the_kernels:
+                raise _Suspect(Failure(fault.status, str(fault))) from None
+            raise
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        """Only a kernel has the user's deadline, which may be short."""
+        assert self._job
+        base_s = self._deadline_s if method in ("launch", "time") else START_DEADLINE_S
+        return self._call(
+            method, *arguments, deadline_s=base_s + self._job.comparison.nbytes / _COPIED_BYTES_PER_S
+        )
+
     def _call(self, method: str, *arguments: Any, deadline_s: float) -> Any:
         assert self._child
         try:
@@ -235,7 +307,9 @@ class Npu:
     def _discard_child(self) -> None:
         if self._child:
             self._child.kill()
-        self._child, self._prepared = None, False
+        self._child = None
+        if self._job:
+            self._job.allocated = False
 
     def _watch_for_others(self) -> None:
         if self._share_device or time.monotonic() - self._watched_at < _WATCH_INTERVAL_S:

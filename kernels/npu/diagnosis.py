@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Literal, NamedTuple
 
-from tilewright.kernels.npu.binaries import find_binary
+from tilewright.kernels.npu.arguments import pack
+from tilewright.kernels.npu.binaries import example_of, find_binary
 from tilewright.kernels.npu.child import START_DEADLINE_S, Child
 from tilewright.kernels.npu.context import DeviceInfo
 from tilewright.kernels.npu.device import Npu
 from tilewright.kernels.npu.errors import Fault
 from tilewright.kernels.npu.occupancy import Locked, other_users, processes_on
 from tilewright.kernels.npu.toolkit import Toolkit, find_toolkit
-from tilewright.tiling.errors import Refused
+from tilewright.tiling.errors import Mistake, Refused
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import Soc, find_soc
-from tilewright.tiling.workloads import parse_workload
+
+Verdict = Literal["ok", "note", "PROBLEM"]
 
 
 class Finding(NamedTuple):
-    verdict: Literal["ok", "note", "PROBLEM"]
+    verdict: Verdict
     subject: str
     text: str
 
@@ -75,17 +77,24 @@ def _notes(info: DeviceInfo, processes: list[str] | None) -> Iterator[str]:
         yield f'has {info.cores} of {cores} cores: ask for "cores": {info.cores} in sweeps and tilings'
 
 
+def without_example(subject: str, refusal: Refused) -> Finding:
+    """Unless its author gives one, the example of a user's op is a guess."""
+    verdict: Verdict = "PROBLEM" if isinstance(refusal, Mistake) else "note"
+    return Finding(verdict, subject, f"not tried, since its example is refused here: {refusal}")
+
+
 def _binaries(toolkit: Toolkit, soc: Soc) -> Iterator[Finding]:
     for op in all_ops():
         for kernel in (kernel for kernel in op.kernels if soc.family in kernel.families):
             subject = f"{op.name}/{kernel.name}"
             try:
-                example = parse_workload(
-                    {**op.example, "op": op.name, "soc": soc.name, "kernel": kernel.name}
-                )
-                tiling = example.plan().tiling
+                tiling = example_of(op, kernel, soc=soc.name).plan().tiling
+            except Refused as refusal:
+                yield without_example(subject, refusal)
+                continue
+            try:
                 binary = find_binary(toolkit, soc, kernel, tiling)
-                binary.require_fit(tiling)
+                pack(binary, tiling, kernel.arguments(tiling))
             except Refused as refusal:
                 yield Finding("PROBLEM", subject, str(refusal))
             else:

@@ -1,27 +1,30 @@
 """Launch a served tiling on the caller's own buffers and stream."""
 
+import re
 import threading
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 from tilewright.kernels.npu.acl import RESULT, Acl
+from tilewright.kernels.npu.arguments import pack
 from tilewright.kernels.npu.binaries import find_binary
-from tilewright.kernels.npu.calls import Binary, Loader
+from tilewright.kernels.npu.calls import Loader, Packed
 from tilewright.kernels.npu.errors import AclError
+from tilewright.kernels.npu.needs import Need, address_of, needs_of, require_safe
 from tilewright.kernels.npu.toolkit import Toolkit, find_toolkit
-from tilewright.kernels.program import reach
 from tilewright.tiling.answers import Answer, tiling_in
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Entry, Kernel
+from tilewright.tiling.op import Entry
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import Soc, find_platform, find_soc
 
-_TOKEN_WORKSPACE_BYTES = 32  # the vendor's view_copy asks for this much, and never touches it
-_WORKSPACE_ALIGNMENT = 32
 _PLAIN_FORMATS = (0, 1, 2, 30)  # NCHW, NHWC, ND and NCDHW, in which strides tell where elements are
+# An answer comes from elsewhere, and these parts of it are compiled. So they hold only names and numbers.
+_CONSTANT = re.compile(r"\w+=([\w:]+|\([\w.+-]+\))", re.ASCII)
+_ENTRY = re.compile(r"[\w:]+(\s*<[\w\s,:<>+*.-]*>)?", re.ASCII)
 
 
 class _Runtime:
@@ -40,9 +43,7 @@ class _Runtime:
                 "this thread has no NPU: call torch.npu.set_device or aclrtSetDevice first"
             ) from None
 
-    def launch(
-        self, soc: Soc, binary: Binary, tiling: Tiling, addresses: dict[str, int], stream: int
-    ) -> None:
+    def launch(self, soc: Soc, packed: Packed, addresses: dict[str, int], stream: int) -> None:
         key = self.current_device(), soc.family
         with self._lock:
             if key not in self._loaders:
@@ -50,7 +51,7 @@ class _Runtime:
                 if attached.family != soc.family:
                     raise Refused(f"the tiling is for {soc.name}, but the device is an {attached.name}")
                 self._loaders[key] = Loader(self._acl)
-            call = self._loaders[key].prepare(binary, tiling, addresses, stream)
+            call = self._loaders[key].prepare(packed, addresses, stream)
         call()
 
 
@@ -69,57 +70,57 @@ def launch(answer: Answer, /, *, stream: Any = None, **buffers: Any) -> None:
     runtime, soc = _runtime(), find_soc(answer["soc"])
     op, tiling = find_op(answer["op"]), tiling_in(answer)
     kernel = op.find_kernel(answer["kernel"], find_platform(soc.name))
+    _require_same_kernel(answer, kernel.entry)
+    _require_plain_text(tiling)
     binary = find_binary(runtime.toolkit, soc, kernel, tiling)
-    _require_same_kernel(answer, binary)
-    spans, output = _spans(kernel, soc, tiling)
-    if unknown := buffers.keys() - {*binary.entry.arguments[:-1], "workspace"}:
-        raise Refused(f"{op.name} has no buffer {min(unknown)!r}: it takes {', '.join(spans)}")
-    buffers = {name: buffers[name] for name in spans if buffers.get(name) is not None}
+    if binary.doubt:  # a sweep would compare the result with NumPy, but here nothing does
+        raise Refused(f'{binary.doubt}. Ask for "kernel": "tilewright"')
+    packed, needs = pack(binary, tiling, kernel.arguments(tiling)), needs_of(answer, kernel, soc, tiling)
+    slots = [name for _, name in packed.slots]
+    unknown = buffers.keys() - {*slots, "workspace"}
+    if unknown := {name for name in unknown if 0 not in getattr(buffers[name], "shape", ())}:
+        raise Refused(f"{op.name} has no buffer {min(unknown)!r}: it takes {', '.join(needs)}")
+    buffers = {name: buffers[name] for name in needs if buffers.get(name) is not None}
     with_tensors = not all(isinstance(buffer, int) for buffer in buffers.values())
     if with_tensors:
         if isinstance(stream, int) or any(isinstance(buffer, int) for buffer in buffers.values()):
             raise Refused("give tensors and a torch.npu.Stream, or addresses and a stream handle, but no mix")
-        stream = _ready_tensors(buffers, spans, stream, runtime.current_device())
+        stream = _ready_tensors(buffers, needs, stream, runtime.current_device())
     elif stream is None:
         raise Refused("stream is required with addresses: a handle, or 0 for the runtime's default stream")
-    if missing := [name for name in spans if name not in buffers]:
-        raise Refused(f"{missing[0]} is required: the kernel reaches {spans[missing[0]].stop} bytes of it")
+    if missing := [name for name in needs if name not in buffers]:
+        raise Refused(
+            f"{missing[0]} is required: the kernel reaches {needs[missing[0]].span.stop} bytes of it"
+        )
     addresses = {
-        name: _address(name, buffer, spans[name], name in kernel.entry.views) if with_tensors else buffer
+        name: address_of(name, buffer, needs[name]) if with_tensors else buffer
         for name, buffer in buffers.items()
     }
-    _require_safe(addresses, spans, output, kernel.entry)
+    require_safe(addresses, needs, kernel.entry)
     # Reading `npu_stream` waits until torch_npu has handed the runtime all that it had queued, so this launch
     # comes after those operators. It is made on this thread, so it also comes before any later one.
     handle = getattr(stream, "npu_stream", stream)
-    unread = dict.fromkeys(binary.entry.arguments, addresses[output])
-    runtime.launch(soc, binary, tiling, unread | addresses, handle)
+    unread = dict.fromkeys(slots, next(addresses[name] for name in needs if needs[name].is_written))
+    runtime.launch(soc, packed, unread | addresses, handle)
 
 
-def _require_same_kernel(answer: Answer, binary: Binary) -> None:
-    if (version := answer["launch"]["kernel_version"]) != binary.entry.version:
+def _require_same_kernel(answer: Answer, entry: Entry) -> None:
+    if (version := answer["launch"]["kernel_version"]) != entry.version:
         raise Refused(
-            f"the tiling is for version {version} of {binary.entry.name}, but this installation has "
-            f"{binary.entry.version}: use the same tilewright release here as in the service"
+            f"the tiling is for version {version} of {entry.name}, but this installation has "
+            f"{entry.version}: use the same tilewright release and op here as in the service"
         )
-    if binary.doubt:  # a sweep would compare the result with NumPy, but here nothing does
-        raise Refused(f'{binary.doubt}. Ask for "kernel": "tilewright"')
 
 
-@lru_cache(maxsize=4096)
-def _spans(kernel: Kernel[Any, Any], soc: Soc, tiling: Tiling) -> tuple[dict[str, range], str]:
-    """The bytes that the kernel reaches in each buffer that it needs, and the name of its output."""
-    if kernel.program is None:
-        raise Refused("only the built-in kernels can be launched")
-    program = kernel.program(tiling, soc)
-    spans = reach(program)
-    [output] = reach(program, stores_only=True).keys() - {"workspace"}
-    if tiling.workspace_bytes > _TOKEN_WORKSPACE_BYTES:
-        spans["workspace"] = range(tiling.workspace_bytes)
-    return spans, output
+def _require_plain_text(tiling: Tiling) -> None:
+    for constant in map("=".join, tiling.constants):
+        if not _CONSTANT.fullmatch(constant):
+            raise Refused(f"the answer's constant {constant[:80]!r} is neither a number nor an identifier")
+    if tiling.entry is not None and not _ENTRY.fullmatch(tiling.entry):
+        raise Refused(f"the answer's entry {tiling.entry[:80]!r} is no kernel's name")
 
 
-def _ready_tensors(tensors: dict[str, Any], spans: Mapping[str, range], stream: Any, device: int) -> Any:
+def _ready_tensors(tensors: dict[str, Any], needs: Mapping[str, Need], stream: Any, device: int) -> Any:
     """Check where the tensors live, and add a workspace if it is needed. Returns the stream."""
     for name, tensor in tensors.items():
         if (place := str(getattr(tensor, "device", type(tensor).__name__))) != f"npu:{device}":
@@ -129,42 +130,9 @@ def _ready_tensors(tensors: dict[str, Any], spans: Mapping[str, range], stream: 
         if int(torch_npu.get_npu_format(tensor)) not in _PLAIN_FORMATS:
             raise Refused(f"{name} has a private NPU format: cast it to ND, or pass addresses")
     stream = stream or torch_npu.npu.current_stream()
-    if "workspace" in spans and "workspace" not in tensors:
+    if "workspace" in needs and "workspace" not in tensors:
         like = next(iter(tensors.values()))
         # The allocator gives memory that was freed on a stream only to later work on that stream.
         with torch_npu.npu.stream(stream):
-            tensors["workspace"] = like.new_empty(len(spans["workspace"]) // like.element_size() + 1)
+            tensors["workspace"] = like.new_empty(len(needs["workspace"].span) // like.element_size() + 1)
     return stream
-
-
-def _address(name: str, tensor: Any, span: range, is_view: bool) -> int:
-    if not (is_view or tensor.is_contiguous()):
-        raise Refused(f"{name} must be contiguous")
-    # `data_ptr` includes the storage offset, which a view's tiling would add a second time.
-    offset: int = tensor.storage_offset() * tensor.element_size() if is_view else 0
-    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
-    end = offset + (last + 1) * tensor.element_size() if tensor.numel() else offset
-    if span.start < offset or span.stop > end:
-        raise Refused(
-            f"the tiling is for another tensor than {name}: it reaches bytes {span.start} to {span.stop}, "
-            f"but {name} spans {offset} to {end}"
-        )
-    return int(tensor.data_ptr()) - offset
-
-
-def _require_safe(
-    addresses: Mapping[str, int], spans: Mapping[str, range], output: str, entry: Entry
-) -> None:
-    for name, address in addresses.items():
-        unit = _WORKSPACE_ALIGNMENT if name == "workspace" else entry.pointer_alignment
-        if not 0 < address < 1 << 64 or address % unit:
-            raise Refused(f"{name} is at {address:#x}: it must be a device address and a multiple of {unit}")
-    ends = {name: (at + spans[name].start, at + spans[name].stop) for name, at in addresses.items()}
-    if entry.in_place and ends[entry.in_place] == ends[output]:
-        del ends[entry.in_place]
-    for written in {output, "workspace"} & ends.keys():
-        for name, (start, stop) in ends.items():
-            if name != written and start < ends[written][1] and ends[written][0] < stop:
-                raise Refused(
-                    f"{name} and {written} overlap, so the result would depend on the cores' timing"
-                )

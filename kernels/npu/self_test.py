@@ -2,17 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from statistics import median
 from typing import Any
 
 from tilewright.kernels.device import Failure
 from tilewright.kernels.npu.device import Npu
-from tilewright.kernels.npu.diagnosis import Finding
+from tilewright.kernels.npu.diagnosis import Finding, without_example
 from tilewright.kernels.npu.errors import OutOfService
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Plan
 from tilewright.tiling.registry import all_ops
+from tilewright.tiling.socs import find_soc
 from tilewright.tiling.workloads import Workload, parse_workload
 
 _MOST_TILINGS = 4  # of a case
@@ -26,6 +26,7 @@ CASES: dict[str, dict[str, dict[str, Any]]] = {
         "transpose bytes": {"dtype": "uint8", "src": {"size": [70, 90], "stride": [1, 70]}},
         "scatter": {"dtype": "int8", "dst": {"size": [40, 50], "stride": [160, 3]}},
         "gather": {"dtype": "float16", "src": {"size": [60, 200], "stride": [512, 2], "offset": 1}},
+        "interleaved": {"dtype": "float16", "dst": {"size": [200, 257], "stride": [771, 1]}},
     },
     "circular_pad": {
         "planes": {"dtype": "float16", "shape": [6, 30, 50], "pad": [3, 2, 1, 4]},
@@ -81,32 +82,40 @@ def self_test(index: int, share_device: bool) -> Iterator[Finding]:
 
 
 def _run(npu: Npu) -> Iterator[Finding]:
-    for workload, plans in _cases(npu):
-        subject = f"{workload.op.name}/{workload.kernel.name}"
-        try:
-            npu.setup(workload, "warm")
-        except Refused as refusal:
-            yield Finding("PROBLEM", subject, f"{workload.name}: {refusal}")
-            continue
-        for plan in plans:
-            launch = f"{workload.name}, key {plan.tiling.key}, blockDim {plan.tiling.block_dim}"
-            outcome = npu.measure(workload, plan.tiling, "warm")
-            if isinstance(outcome, Failure):
-                request = workload.to_json() | {"knobs": plan.knobs.to_json()}
-                text = f"{launch}: {outcome.status}: {outcome.reason}\n{json.dumps(request)}"
-                yield Finding("PROBLEM", subject, text)
-            else:
-                yield Finding("ok", subject, f"{launch}: equals NumPy, {median(outcome.samples_us):.2f} us")
-
-
-def _cases(npu: Npu) -> Iterator[tuple[Workload, list[Plan]]]:
+    family = find_soc(npu.info.soc).family
     for op in all_ops():
-        for kernel in op.kernels:
+        for kernel in (kernel for kernel in op.kernels if family in kernel.families):
             target = {"op": op.name, "kernel": kernel.name, "soc": npu.info.soc, "cores": npu.info.cores}
+            subject = f"{op.name}/{kernel.name}"
             for name, request in CASES.get(op.name, {"example": op.example}).items():
-                with suppress(Refused):  # this SoC lacks the kernel or the dtype
+                try:
                     workload = parse_workload({**request, **target, "name": name})
-                    yield workload, _varied(workload.candidates())
+                    plans = _varied(workload.candidates())
+                except Refused as refusal:
+                    if op.name not in CASES:  # one of ours only meets a dtype that this SoC lacks
+                        yield without_example(subject, refusal)
+                    continue
+                yield from _try(npu, subject, workload, plans)
+
+
+def _try(npu: Npu, subject: str, workload: Workload, plans: list[Plan]) -> Iterator[Finding]:
+    try:
+        npu.setup(workload, "warm")
+    except Refused as refusal:
+        yield Finding("PROBLEM", subject, f"{workload.name}: {refusal}")
+        return
+    npu.expect(workload, [plan.tiling for plan in plans])
+    judge = "NumPy" if workload.op.reference else "the default tiling"
+    for plan in plans:
+        launch = f"{workload.name}, key {plan.tiling.key}, blockDim {plan.tiling.block_dim}"
+        outcome = npu.measure(workload, plan.tiling, "warm")
+        if isinstance(outcome, Failure):
+            request = workload.to_json() | {"knobs": plan.knobs.to_json()}
+            yield Finding(
+                "PROBLEM", subject, f"{launch}: {outcome.status}: {outcome.reason}\n{json.dumps(request)}"
+            )
+        else:
+            yield Finding("ok", subject, f"{launch}: equals {judge}, {median(outcome.samples_us):.2f} us")
 
 
 def _varied(plans: list[Plan]) -> list[Plan]:
@@ -114,7 +123,7 @@ def _varied(plans: list[Plan]) -> list[Plan]:
     paths: dict[object, Plan] = {}
     for plan in plans:
         choices = tuple(value for _, value in plan.knobs if isinstance(value, str))
-        paths.setdefault((plan.tiling.key, choices), plan)
+        paths.setdefault((plan.tiling.key, plan.tiling.constants, choices), plan)
     chosen = [*paths.values()][: _MOST_TILINGS - 1]
-    longest = max(plans, key=lambda plan: max(plan.core_tasks))
+    longest = max(plans, key=lambda plan: max(plan.core_tasks, default=0))
     return chosen if longest in chosen else [*chosen, longest]

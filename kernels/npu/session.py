@@ -1,36 +1,36 @@
-"""The child process, which alone touches the device. It is replaced after any fault."""
+"""The child process, which alone touches the device. It is replaced after any fault.
+
+It knows buffers, binaries and argument blocks, but no op, so it runs none of a user's Python.
+"""
 
 import os
 import sys
 import threading
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from multiprocessing.connection import Connection
-from typing import Any
 
 from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu.acl import Acl
-from tilewright.kernels.npu.calls import Binary, Call
+from tilewright.kernels.npu.buffers import Buffers, Guarded
+from tilewright.kernels.npu.calls import Call, Packed
 from tilewright.kernels.npu.context import Context, DeviceInfo, count_devices
 from tilewright.kernels.npu.errors import BAD_PARAMETER, AclError, Fault
-from tilewright.kernels.npu.tensors import DeviceTensors, Guarded
 from tilewright.kernels.npu.timing import time_calls
 from tilewright.kernels.npu.toolkit import Toolkit
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.launches import Tiling
-from tilewright.tiling.results import Cache
-from tilewright.tiling.workloads import parse_workload
 
 
 class Session:
     """What the parent may ask for."""
 
     _context: Context
+    _buffers: Buffers
     _workspace: Guarded
-    _calls: list[Call]
+    _calls: list[Call]  # the staged launch, on each set of buffers
 
     def __init__(self) -> None:
-        self._tensors: DeviceTensors | None = None
-        self._trial_memory = ExitStack()
+        self._workload_memory, self._trial_memory = ExitStack(), ExitStack()
 
     def count(self, toolkit: Toolkit) -> int:
         return count_devices(Acl(toolkit.runtime))
@@ -39,28 +39,50 @@ class Session:
         self._context = Context(toolkit, index, kernel_timeout_s)
         return self._context.info
 
-    def prepare(self, workload: dict[str, Any], binary: Binary, cache: Cache) -> None:
+    def allocate(self, sizes: Mapping[str, int], workspace_bytes: int, cycled_bytes: int | None) -> None:
         self._clear()
-        self._tensors = DeviceTensors(self._context, parse_workload(workload), binary, cache)
+        self._buffers = Buffers(self._context, sizes, workspace_bytes, cycled_bytes)
+        self._workload_memory.callback(self._buffers.close)
 
-    def stage(self, tiling: Tiling) -> None:
-        """All of a trial that comes before its first launch, so that a fault here is not the tiling's."""
-        assert self._tensors, "the parent prepares a workload first"
+    def poison(self, name: str) -> None:
+        self._buffers.guarded[name].poison()
+
+    def write(self, name: str, offset: int, data: bytes) -> None:
+        self._buffers.guarded[name].write(offset, data)
+
+    def read(self, name: str, offset: int, nbytes: int) -> bytes:
+        return self._buffers.guarded[name].read(offset, nbytes)
+
+    def seal(self, names: Sequence[str]) -> None:
+        self._buffers.seal(names)
+
+    def spread(self, names: Sequence[str]) -> None:
+        self._buffers.spread(names)
+
+    def stage(self, packed: Packed) -> None:
         self._trial_memory.close()
-        self._workspace = Guarded(self._context, "the workspace", tiling.workspace_bytes, self._trial_memory)
-        self._calls = self._tensors.calls(tiling, self._workspace)
-        self._tensors.reset(self._workspace)
+        self._workspace = Guarded(self._context, "the workspace", packed.workspace_bytes, self._trial_memory)
+        self._workspace.poison()
+        # A slot that names no buffer is never read, but it gets a valid address all the same.
+        others = {name: self._workspace.address for _, name in packed.slots}
+        loader, stream = self._context.loader, self._context.stream
+        self._calls = [loader.prepare(packed, others | buffers, stream) for buffers in self._buffers.sets]
 
-    def measure(self, compare: bool, give_up_us: float | None) -> Timing | Failure:
-        assert self._tensors
+    def launch(self) -> None:
+        """Once, on the guarded buffers."""
         try:
-            if compare and (problem := self._tensors.compare(self._calls[0], self._workspace)):
-                return Failure("wrong", problem)
+            self._calls[0]()
         except AclError as error:
-            if error.code not in BAD_PARAMETER:
-                raise
-            return Failure("failed", str(error))
-        return time_calls(self._context, self._calls, self._tensors.eviction, give_up_us)
+            if error.code in BAD_PARAMETER:  # nothing was launched, so this process can go on
+                raise Refused(str(error)) from None
+            raise
+        self._context.wait()
+
+    def damage(self) -> list[str]:
+        return [*self._buffers.damage(), *self._workspace.breaches()]
+
+    def time(self, give_up_us: float | None) -> Timing | Failure:
+        return time_calls(self._context, self._calls, self._buffers.eviction, give_up_us)
 
     def close(self) -> None:
         self._clear()
@@ -68,9 +90,8 @@ class Session:
 
     def _clear(self) -> None:
         self._trial_memory.close()
-        if self._tensors:
-            self._tensors.close()
-        self._tensors = None
+        self._workload_memory.close()
+        self._context.loader.close()
 
 
 def serve(connection: Connection) -> None:

@@ -11,10 +11,10 @@ from math import ceil, inf
 from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu import acl as abi
 from tilewright.kernels.npu.acl import RESULT
+from tilewright.kernels.npu.buffers import MAX_LAUNCHES
 from tilewright.kernels.npu.calls import Call
 from tilewright.kernels.npu.context import Context
 from tilewright.kernels.npu.errors import NOT_SUPPORTED, AclError
-from tilewright.kernels.npu.tensors import MAX_LAUNCHES
 
 SAMPLES = 7
 _BATCH_US = 1000  # of the shorter batch: long enough that the device never waits for the host

@@ -30,9 +30,12 @@ class Toolkit(NamedTuple):
         folders = ("bin", "tools/bisheng_compiler/bin", "compiler/ccec_compiler/bin")
         return os.pathsep.join([*(str(self.home / folder) for folder in folders), *os.get_exec_path()])
 
+    def is_at_least(self, release: tuple[int, int]) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.version))) >= release
+
     def require_support(self, soc: Soc) -> None:
         major, minor = _OLDEST[soc.arch]
-        if [*map(int, re.findall(r"\d+", self.version))] < [major, minor]:
+        if not self.is_at_least((major, minor)):
             raise Refused(
                 f"CANN {self.version} is too old for {soc.name}: install {major}.{minor}.0 or later"
             )

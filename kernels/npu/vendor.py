@@ -100,4 +100,6 @@ def _read(path: Path, description: Description, kernel: Kernel[Any, Any], soc: S
     syncs = description.get("intercoreSync") == 1 or description.get("coreType") == "MIX"
     magic = _MAGIC[description.get("magic", "RT_DEV_BINARY_MAGIC_ELF")]
     keys = _keys(description)
-    return Binary(kernel.entry, image, sha256, magic, capacity, keys, syncs and soc.arch == 2201, doubt)
+    return Binary(
+        kernel.entry.name, image, sha256, magic, capacity, keys, syncs and soc.arch == 2201, doubt=doubt
+    )

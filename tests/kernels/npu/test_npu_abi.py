@@ -24,13 +24,15 @@ CODES = {
     "REPEAT_INITIALIZE": errors.ALREADY_INITIALISED,
     "RT_PARAM_INVALID": errors.BAD_PARAMETER[1],
     "RT_FEATURE_NOT_SUPPORT": errors.NOT_SUPPORTED,
-    "RT_AICORE_TIMEOUT": errors.TIMED_OUT[0],
-    "RT_VECTOR_CORE_TIMEOUT": errors.TIMED_OUT[1],
-    "RT_STREAM_SYNC_TIMEOUT": errors.TIMED_OUT[2],
+    "RT_TASK_TIMEOUT": errors.TIMED_OUT[0],
+    "RT_AICORE_TIMEOUT": errors.TIMED_OUT[1],
+    "RT_VECTOR_CORE_TIMEOUT": errors.TIMED_OUT[2],
+    "RT_STREAM_SYNC_TIMEOUT": errors.TIMED_OUT[3],
     "RT_DEVICE_MEM_ERROR": errors.BROKEN_MEMORY[0],
     "RT_HBM_MULTI_BIT_ECC_ERROR": errors.BROKEN_MEMORY[1],
 }
 NAMED_MEANINGS = {
+    "COMPILING_STUB_MODE": "a stub library was called",
     "RT_INVALID_DEVICEID": "bad device id",
     "RT_CONTEXT_NULL": "no context on this thread",
     "RT_MEMORY_ALLOCATION": "out of memory",

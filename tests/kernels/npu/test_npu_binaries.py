@@ -7,6 +7,7 @@ import pytest
 
 from support.standin.host import PAD_DTYPES
 from tilewright.kernels.builder import build
+from tilewright.kernels.npu.arguments import pack
 from tilewright.kernels.npu.binaries import find_binary
 from tilewright.kernels.npu.compiler import DeviceCompiler
 from tilewright.kernels.npu.toolkit import find_toolkit
@@ -67,9 +68,9 @@ def test_a_tiling_must_fit_its_binary(host):
     binary = pad_binary(host)
     assert "may have changed the struct" in binary.doubt
     with pytest.raises(Refused, match=r"has 120 bytes.*at most 112"):
-        binary.require_fit(Tiling(221, 1, bytes(120)))
+        pack(binary, Tiling(221, 1, bytes(120)), ["tiling"])
     with pytest.raises(Refused, match="no tiling key 223"):
-        binary.require_fit(Tiling(223, 1, bytes(8)))
+        pack(binary, Tiling(223, 1, bytes(8)), ["tiling"])
 
 
 def test_a_missing_package_is_named(host):

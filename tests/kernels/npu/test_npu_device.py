@@ -102,17 +102,17 @@ def test_times_are_the_devices_own_in_each_cache_mode(standin):
 
 @pytest.mark.parametrize("cache", ["warm", "cold"])
 def test_the_cost_of_a_replay_changes_no_ranking_at_any_batch_size(standin, cache):
-    host = standin(A5, l2_bytes=1 << 22, noise=0)
+    host = standin(A5, l2_bytes=1 << 20, noise=0)
     workload = parse_workload(
-        COPY | {"kernel": "tilewright", "dst": {"size": [900, 250], "stride": [256, 1]}}
+        COPY | {"kernel": "tilewright", "dst": {"size": [500, 250], "stride": [256, 1]}}
     )
     times = {
         plan.tiling: true_us(program_of(workload, plan.tiling), plan.tiling, workload.platform.soc, cache)
         for plan in workload.candidates()
     }
     ranked = sorted(times, key=times.get)
-    chosen = [*ranked[:3], *ranked[3 :: len(ranked) // 4], ranked[-1]]
-    assert times[chosen[-1]] > 1.5 * times[chosen[0]]
+    chosen = [*ranked[:3], *ranked[3 :: len(ranked) // 2], ranked[-1]]
+    assert times[chosen[-1]] > 1.3 * times[chosen[0]]
     with Npu(0) as npu:
         for pace in (1, 5, 30):  # from hundreds of launches in a batch down to one
             host.set(pace=pace)

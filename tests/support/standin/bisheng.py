@@ -26,8 +26,10 @@ def main():
     except double.Fault as fault:
         sys.exit(str(fault))
     op, kernel = next((op, kernel) for op in all_ops() for kernel in op.kernels if kernel.entry.name == entry)
-    fields = {"op": op.name, "kernel": kernel.name, "tiling_bytes": kernel.structs[0].size}
-    options.o.write_bytes(b"host object\n" + image(entry=entry, arch=arch, library=str(library), **fields))
+    fields = {"op": op.name, "kernel": kernel.name}
+    options.o.write_bytes(
+        b"host object\n" + image(entries=[entry], arch=arch, library=str(library), **fields)
+    )
 
 
 if __name__ == "__main__":

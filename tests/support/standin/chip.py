@@ -11,6 +11,7 @@ from contextlib import suppress
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,8 +30,8 @@ QUIRK = 0.02
 
 Finder = CFUNCTYPE(c_int, c_void_p, c_size_t, c_uint32, c_char_p, c_uint64)
 Runner = CFUNCTYPE(
-    *(c_int, c_void_p, c_size_t, c_uint64, c_uint32, c_uint32, c_uint32),
-    *(POINTER(c_uint64), POINTER(c_uint64), POINTER(c_double), c_void_p),
+    *(c_int, c_void_p, c_size_t, c_char_p, c_uint64, c_uint32, c_uint32, c_uint32),
+    *(c_void_p, c_size_t, POINTER(c_double), c_void_p),
 )
 _attached = []  # the callbacks must outlive every call
 
@@ -42,34 +43,43 @@ def image(**fields):
 
 def true_us(program, tiling, soc, cache="warm"):
     """What a launch takes here, before noise."""
-    quirk = zlib.crc32(tiling.data) / 2**31 - 1
+    quirk = zlib.crc32(tiling.data.rstrip(b"\0")) / 2**31 - 1
     return _true_model().price(program, soc, cache) * (1 + QUIRK * quirk)
 
 
 def attach(home):
     library = ctypes.CDLL(str(Path(home, "lib64", "libascendcl.so")))
-    chip = Chip(Path(home, "standin"), ctypes.addressof(c_uint64.in_dll(library, "standin_sync_word")))
+    chip = Chip(Path(home, "standin"), library)
     for name, callback in (("standin_find", Finder(chip.find)), ("standin_run", Runner(chip.run))):
         c_void_p.in_dll(library, name).value = ctypes.cast(callback, c_void_p).value
         _attached.append(callback)
 
 
+class Launch(NamedTuple):
+    name: str
+    key: int
+    blocks: int
+    dynamic_ub: int
+    schedule_mode: int
+    address: int  # of the argument block
+    nbytes: int
+
+
 class Chip:
-    def __init__(self, settings, sync_address):
-        self.settings, self.sync_address = settings, sync_address
+    def __init__(self, settings, library):
+        self.settings = settings
+        self.sync_address = ctypes.addressof(c_uint64.in_dll(library, "standin_sync_word"))
+        self._room = CFUNCTYPE(c_size_t, c_void_p)(("standin_room", library))
 
     def find(self, address, nbytes, magic, name, key):
         binary = _parse(address, nbytes)
-        named = key in binary.get("keys", ()) if name is None else name.decode() == binary.get("entry")
+        named = key in binary.get("keys", ()) if name is None else name.decode() in binary.get("entries", ())
         return named and magic == VECTOR_MAGIC
 
-    def run(self, address, nbytes, key, blocks, dynamic_ub, slots, addresses, sizes, times, error):
-        arguments = list(zip(addresses[:slots], sizes[:slots], strict=True))
+    def run(self, address, nbytes, name, *rest):
+        *launch, times, error = rest
         try:
-            code, text = (
-                self._run(_parse(address, nbytes), key, blocks, dynamic_ub, arguments, times),
-                "injected",
-            )
+            code, text = self._run(_parse(address, nbytes), Launch(name.decode(), *launch), times), "injected"
         except Exception as exception:
             code, text = VECTOR_CORE_EXCEPTION, repr(exception)
         if code:
@@ -77,18 +87,29 @@ class Chip:
             ctypes.memmove(error, text, len(text))
         return code
 
-    def _run(self, binary, key, blocks, dynamic_ub, arguments, times):
+    def room(self, launch, address):
+        """How many bytes a kernel may reach from this address."""
+        in_block = launch.address <= address < launch.address + launch.nbytes
+        return launch.address + launch.nbytes - address if in_block else self._room(address)
+
+    def _run(self, binary, launch, times):
         platform = find_platform((self.settings / "soc").read_text())
         op, soc = find_op(binary["op"]), platform.soc
         kernel = op.find_kernel(binary["kernel"], platform)
         assert binary["arch"] == soc.arch, "the binary is for another architecture"
-        if binary.get("syncs"):
-            assert arguments.pop(0)[0] == self.sync_address, "the first slot is not the sync address"
-        buffers = dict(zip(kernel.entry.arguments, (_memory(*pair) for pair in arguments), strict=True))
-        assert len(buffers["tiling"]) >= binary["tiling_bytes"], "the block ends inside the tiling"
-        tiling, program, spans, times[0], times[1] = _decode(
-            op.name, kernel.name, soc, Tiling(key, blocks, buffers["tiling"].tobytes(), 0, dynamic_ub)
+        assert launch.schedule_mode == 0, "its blocks need not start together"
+        names = kernel.entry.arguments
+        *slots, overflow = (c_uint64 * (binary.get("syncs", 0) + len(names) + 1)).from_address(launch.address)
+        assert (slots[-1], overflow) == (launch.address + 8 * len(slots) + 8, 0), (
+            "the tiling is not in the block"
         )
+        if binary.get("syncs"):
+            assert slots.pop(0) == self.sync_address, "the first slot is not the sync address"
+        arguments = [(address, self.room(launch, address)) for address in slots]
+        buffers = dict(zip(names, (_memory(*pair) for pair in arguments), strict=True))
+        assert len(buffers["tiling"]) >= binary.get("tiling_bytes", 0), "the block ends inside the tiling"
+        padded = Tiling(launch.key, launch.blocks, buffers["tiling"].tobytes(), 0, launch.dynamic_ub)
+        tiling, program, spans, times[0], times[1] = _decode(op.name, kernel.name, soc, padded)
         for name, span in spans.items():
             assert span.stop <= len(buffers[name]), f"the address of {name} is out of range"
         fault, [output] = self._fault_for(tiling), reach(program, stores_only=True).keys() - {"workspace"}
@@ -103,7 +124,7 @@ class Chip:
         elif fault == "idle" or isinstance(fault, int):
             return 0 if fault == "idle" else fault
         if "library" in binary:
-            _run_host_build(binary["library"], blocks, arguments)
+            _run_host_build(binary["library"], launch.blocks, arguments)
         else:
             execute(program, buffers, output)
         _spoil(fault, buffers, spans, output)
@@ -113,10 +134,11 @@ class Chip:
         """Each new tiling takes the next injected fault, and keeps it, also in later processes."""
         path = self.settings / "faults"
         faults = json.loads(path.read_text())
-        if faults["next"] and tiling.data.hex() not in faults["taken"]:
-            faults["taken"][tiling.data.hex()] = faults["next"].pop(0)
+        taken, data = faults["taken"], tiling.data.rstrip(b"\0").hex()  # the block pads it with zeros
+        if faults["next"] and data not in taken:
+            taken[data] = faults["next"].pop(0)
             path.write_text(json.dumps(faults))
-        return faults["taken"].get(tiling.data.hex())
+        return taken.get(data)
 
 
 def _spoil(fault, buffers, spans, output):
@@ -167,4 +189,4 @@ def _parse(address, nbytes):
 
 
 def _memory(address, nbytes):
-    return np.frombuffer((ctypes.c_char * nbytes).from_address(address), np.uint8)
+    return np.frombuffer((ctypes.c_char * nbytes).from_address(address) if nbytes else b"", np.uint8)

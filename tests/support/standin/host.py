@@ -100,7 +100,8 @@ class Host:
 
     def inject(self, *faults, by_tiling_hex=None):
         """What the next distinct tilings suffer: None, an error code, or a word that `chip.py` knows."""
-        self.set(faults=json.dumps({"next": faults, "taken": by_tiling_hex or {}}))
+        taken = {bytes.fromhex(data).rstrip(b"\0").hex(): it for data, it in (by_tiling_hex or {}).items()}
+        self.set(faults=json.dumps({"next": faults, "taken": taken}))
 
     def fail(self, function, code, times=1):
         """Make the next calls of a runtime function return `code`; every call if `times` is negative."""

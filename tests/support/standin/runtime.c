@@ -167,10 +167,11 @@ aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count, a
 {
     ON_DEVICE();
     REQUIRE(Idle() && count > 0 && count <= destMax);
-    REQUIRE(kind == ACL_MEMCPY_HOST_TO_DEVICE ? Room(dst) >= count && !Room(src)
-                                              : kind == ACL_MEMCPY_DEVICE_TO_HOST && Room(src) >= count && !Room(dst));
+    REQUIRE(kind >= ACL_MEMCPY_HOST_TO_DEVICE && kind <= ACL_MEMCPY_DEVICE_TO_DEVICE);
+    REQUIRE(kind == ACL_MEMCPY_HOST_TO_DEVICE ? !Room(src) : Room(src) >= count);
+    REQUIRE(kind == ACL_MEMCPY_DEVICE_TO_HOST ? !Room(dst) : Room(dst) >= count);
     memcpy(dst, src, count);
-    hostWrites += kind == ACL_MEMCPY_HOST_TO_DEVICE;
+    hostWrites += kind != ACL_MEMCPY_DEVICE_TO_HOST;
     return ACL_SUCCESS;
 }
 
@@ -209,10 +210,13 @@ static aclError GetFunction(Object *binary, const char *name, uint64_t key, aclr
     if (!standin_find(binary->image, binary->bytes, binary->key, name, key))
         return Fail(ACL_ERROR_RT_PARAM_INVALID, "the binary has no such vector kernel");
     Object *function = objects;
-    while (function && !(function->binary == binary && function->key == key)) function = function->next;
+    name = name ? name : "";
+    while (function && !(function->binary == binary && function->key == key && !strcmp(function->name, name)))
+        function = function->next;
     *funcHandle = function = function ? function : Create(FUNCTION);
     function->binary = binary;
     function->key = key;
+    function->name = function->name ? function->name : strdup(name);
     return ACL_SUCCESS;
 }
 
@@ -243,18 +247,22 @@ aclError aclrtGetHardwareSyncAddr(void **addr)
     return ACL_SUCCESS;
 }
 
-static Launch *Intern(Launch wanted, const uint8_t *block)
+static Launch *Intern(Launch wanted, const uint8_t *block, const aclrtPlaceHolderInfo *placeHolders, size_t count)
 {
     uint32_t hash = 0;
     for (uint32_t i = 0; i < wanted.bytes; ++i) hash = hash * 31 + block[i];
     Launch **bucket = &launches[hash % (BUCKETS - 3)];
     for (Launch *known = *bucket; known; known = known->next)
         if (known->function == wanted.function && known->blocks == wanted.blocks && known->bytes == wanted.bytes &&
-            known->dynamicUb == wanted.dynamicUb && !memcmp(known->block, block, wanted.bytes))
+            known->dynamicUb == wanted.dynamicUb && known->scheduleMode == wanted.scheduleMode &&
+            !memcmp(known->given, block, wanted.bytes))
             return known;
-    Launch *launch = malloc(sizeof wanted + wanted.bytes);
+    Launch *launch = aligned_alloc(32, sizeof wanted + (wanted.bytes + 31) / 32 * 32);
     *launch = wanted;
+    launch->given = memcpy(malloc(wanted.bytes), block, wanted.bytes);
     memcpy(launch->block, block, wanted.bytes);
+    for (const aclrtPlaceHolderInfo *place = placeHolders; place < placeHolders + count; ++place)
+        *(uint8_t **)(launch->block + place->addrOffset) = launch->block + place->dataOffset;
     launch->next = *bucket;
     return *bucket = launch;
 }
@@ -265,19 +273,19 @@ aclError aclrtLaunchKernelWithHostArgs(aclrtFuncHandle funcHandle, uint32_t numB
 {
     ON_DEVICE();
     REQUIRE(Is(FUNCTION, funcHandle) && Is(BINARY, ((Object *)funcHandle)->binary));
-    REQUIRE(numBlocks > 0 && numBlocks <= UINT16_MAX && placeHolderNum == 1);
-    // The tiling's slot and the overflow flag's end the slots, and the tiling's bytes follow.
-    uint32_t slot = placeHolderArray->addrOffset, data = placeHolderArray->dataOffset;
-    REQUIRE(slot % 8 == 0 && slot / 8 < MOST_SLOTS && data == slot + 16 && data < argsSize);
-    REQUIRE(memcmp((char *)hostArgs + slot, (uint64_t[2]){0}, 16) == 0);
-    Launch launch = {.function = funcHandle, .blocks = numBlocks, .slots = slot / 8 + 1, .bytes = argsSize};
+    REQUIRE(numBlocks > 0 && numBlocks <= UINT16_MAX && hostArgs && argsSize > 0);
+    for (const aclrtPlaceHolderInfo *place = placeHolderArray; place < placeHolderArray + placeHolderNum; ++place)
+        REQUIRE(place->addrOffset % 8 == 0 && place->addrOffset + 8 <= place->dataOffset && place->dataOffset < argsSize);
+    Launch launch = {.function = funcHandle, .blocks = numBlocks, .bytes = argsSize};
     REQUIRE(cfg && cfg->attrs);
     for (const aclrtLaunchKernelAttr *attr = cfg->attrs; attr < cfg->attrs + cfg->numAttrs; ++attr) {
-        if (attr->id == ACL_RT_LAUNCH_KERNEL_ATTR_DYN_UBUF_SIZE) launch.dynamicUb = attr->value.dynUBufSize;
-        else REQUIRE(attr->id == ACL_RT_LAUNCH_KERNEL_ATTR_SCHEM_MODE && attr->value.schemMode == 0);
+        if (attr->id == ACL_RT_LAUNCH_KERNEL_ATTR_SCHEM_MODE) launch.scheduleMode = attr->value.schemMode;
+        else if (attr->id == ACL_RT_LAUNCH_KERNEL_ATTR_DYN_UBUF_SIZE) launch.dynamicUb = attr->value.dynUBufSize;
+        else REQUIRE(!"a known attribute");
     }
+    REQUIRE(launch.scheduleMode <= 1);
     REQUIRE(launch.dynamicUb == 0 || (launch.dynamicUb <= MOST_DYNAMIC_UB && Setting("arch") == 3510));
-    return Enqueue(stream, (Task){.launch = Intern(launch, hostArgs)});
+    return Enqueue(stream, (Task){.launch = Intern(launch, hostArgs, placeHolderArray, placeHolderNum)});
 }
 
 aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag)

@@ -10,7 +10,7 @@
 #include "acl/acl.h"
 #include "acl/error_codes/rt_error_codes.h"
 
-enum { MOST_PENDING = 2048, MOST_SLOTS = 16, MOST_DYNAMIC_UB = 229376, TEXT = 1024, BUCKETS = 4096 };
+enum { MOST_PENDING = 2048, MOST_DYNAMIC_UB = 229376, TEXT = 1024, BUCKETS = 4096 };
 static const double BATCH_START_US = 50;
 
 typedef enum { MEMORY, STREAM, EVENT, BINARY, FUNCTION, MODEL } Kind;
@@ -20,10 +20,11 @@ typedef struct Object Object;
 typedef struct Launch {
     struct Launch *next;
     Object *function;
-    uint32_t blocks, dynamicUb, slots, bytes;
+    uint32_t blocks, dynamicUb, scheduleMode, bytes;
     uint64_t ranAt, cachedAt;
     double us[2];  // warm, cold
-    uint8_t block[];
+    uint8_t *given;  // the block as the caller gave it
+    uint8_t block[] __attribute__((aligned(32)));  // with its placeholders filled in
 } Launch;
 
 typedef struct {
@@ -36,7 +37,7 @@ struct Object {
     Object *next, *binary;
     Kind kind;
     void *data;  // what the caller holds: the object itself, but for memory
-    const char *image;
+    const char *image, *name;
     size_t bytes, count;
     uint64_t key;
     Task *tasks;
@@ -45,8 +46,8 @@ struct Object {
 };
 
 typedef int Finder(const char *image, size_t bytes, uint32_t magic, const char *name, uint64_t key);
-typedef int Runner(const char *image, size_t bytes, uint64_t key, uint32_t blocks, uint32_t dynamicUb,
-                   uint32_t slots, const uint64_t *addresses, const uint64_t *sizes, double *us, char *error);
+typedef int Runner(const char *image, size_t bytes, const char *name, uint64_t key, uint32_t blocks, uint32_t dynamicUb,
+                   uint32_t scheduleMode, const uint8_t *block, size_t blockBytes, double *us, char *error);
 Finder *standin_find;
 Runner *standin_run;
 uint64_t standin_sync_word;
@@ -151,6 +152,8 @@ static size_t Room(const void *address)
     return 0;
 }
 
+size_t standin_room(const void *address) { return Room(address); }
+
 static bool Idle(void)
 {
     for (Object *object = objects; object; object = object->next)
@@ -171,15 +174,9 @@ static aclError Enqueue(aclrtStream stream, Task task)
 static aclError RunLaunch(Launch *launch, double pace)
 {
     if (launch->ranAt != hostWrites) {
-        uint64_t addresses[MOST_SLOTS], sizes[MOST_SLOTS];
-        size_t last = launch->slots - 1, head = 8 * (launch->slots + 1);
-        memcpy(addresses, launch->block, 8 * last);
-        for (size_t slot = 0; slot < last; ++slot) sizes[slot] = Room((void *)addresses[slot]);
-        addresses[last] = (uintptr_t)launch->block + head;
-        sizes[last] = launch->bytes - head;
-        Object *binary = launch->function->binary;
-        TRY(standin_run(binary->image, binary->bytes, launch->function->key, launch->blocks, launch->dynamicUb,
-                        launch->slots, addresses, sizes, launch->us, message));
+        Object *function = launch->function, *binary = function->binary;
+        TRY(standin_run(binary->image, binary->bytes, function->name, function->key, launch->blocks, launch->dynamicUb,
+                        launch->scheduleMode, launch->block, launch->bytes, launch->us, message));
         launch->ranAt = hostWrites;
     }
     now += pace * launch->us[launch->cachedAt != evictions];
