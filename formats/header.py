@@ -1,4 +1,4 @@
-"""Winners as one C++17 file: their bytes, and a hash table from geometry to them. `lookup.h` reads both."""
+"""Tilings as one C++17 file: their bytes, and a hash table from geometry to them. `lookup.h` reads both."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,23 +6,26 @@ from contextlib import suppress
 from importlib.resources import files
 from typing import NamedTuple
 
+from tilewright.formats.finders import finders, is_keyed_by_fields
+from tilewright.tiling.bars import find_fault
 from tilewright.tiling.dtypes import BITS, CODE
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Plan
+from tilewright.tiling.launches import Argument, ByValue
+from tilewright.tiling.op import Installed, Plan
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.results import timed_workload
 from tilewright.tiling.values import MAX_RANK
-from tilewright.tiling.winners import Evidence, Preference, Verify
+from tilewright.tiling.winners import Choice, Evidence, Preference, Verify
 from tilewright.tiling.workloads import Workload, parse_workload
 
 _HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 _ESCAPES = {byte: f"\\{byte:o}" for byte in range(256)}
 
 
-class Winners(NamedTuple):
+class _Entry(NamedTuple):
     workload: Workload
-    plans: list[Plan]  # fastest first
-    measured: bool
+    choice: Choice
+    barred: bool = False  # a default that the caller must not fall back on
 
 
 class _Table:
@@ -46,70 +49,123 @@ class _Table:
 
 def write_header(keys: Iterable[Evidence], preference: Preference, verify: Verify) -> Iterator[str]:
     template = files("tilewright.formats").joinpath("lookup.h").read_text(encoding="utf-8")
-    opening, types, look_up = re.split(r"\$\w+\n", template)
-    yield opening + _declarations() + "\n" + types
-    yield from _tables(_winners(keys, preference, verify))
-    yield "\n" + look_up
+    opening, types, look_up, closing = re.split(r"\$\w+\n", template)
+    # Held whole, since `Launch` is declared first, and must have room for the longest tiling.
+    by_key = [entries for evidence in keys if (entries := [*_entries(evidence, preference, verify)])]
+    longest = max((len(entry.choice.plan.tiling.data) for entries in by_key for entry in entries), default=0)
+    yield opening + _declarations(longest) + "\n" + types
+    yield from _tables(by_key)
+    yield "\n" + look_up + "".join(finders(all_ops(), re.findall(r"\bFind\w*", template))) + closing
 
 
-def _winners(keys: Iterable[Evidence], preference: Preference, verify: Verify) -> Iterator[Winners]:
-    for evidence in keys:
-        if not evidence.results or not (workload := timed_workload(evidence.results[0].workload)):
-            continue
-        if result := evidence.deciding(preference, workload.kernel.entry.version):
+def _entries(evidence: Evidence, preference: Preference, verify: Verify) -> Iterator[_Entry]:
+    """What one key's requests get, the best first; then each of its defaults that is barred."""
+    if evidence.results and (workload := timed_workload(evidence.results[0].workload)):
+        version = workload.kernel.entry.version
+        if result := evidence.deciding(preference, version):
             workload = parse_workload(result.workload)
-        choices = []
+        is_swept = any(result.setup.kernel_version == version for result in evidence.results)
         with suppress(Refused):
             for choice in evidence.choices(workload, preference, verify):
-                choices.append(choice)
-        if tuned := [
-            choice
-            for choice in choices
-            if choice.best_us is None or choice.best_us != choice.default_us
-            if choice.source != "default"
-        ]:
-            yield Winners(workload, [choice.plan for choice in tuned], tuned[0].source == "measured")
+                if choice.is_finalist or (is_swept and not _has_tiling_function(workload)):
+                    yield _Entry(workload, choice)
+    for fields in {repr(bar.workload): bar.workload for bar in evidence.bars}.values():
+        with suppress(Refused):
+            workload = parse_workload(fields)
+            if find_fault(workload, default := workload.plan(), evidence.bars):
+                yield _Entry(workload, Choice(default, "default"), barred=True)
 
 
-def _declarations() -> str:
+def _has_tiling_function(workload: Workload) -> bool:
+    """Whether C++ that misses in the header has a default of its own to fall back on."""
+    kernel = workload.kernel
+    return isinstance(kernel.code, Installed) or not (kernel.program or is_keyed_by_fields(workload.op))
+
+
+def _declarations(longest_tiling: int) -> str:
     structs = {struct.name: struct for op in all_ops() for kernel in op.kernels for struct in kernel.structs}
     dtypes = "".join(f"    k{name.capitalize()} = {code},\n" for name, code in CODE.items())
     bits = [BITS[name] for name in sorted(CODE, key=CODE.__getitem__)]
+    room = max(longest_tiling, *(struct.size for struct in structs.values()))
     return (
         "\n".join(struct.c_declaration() for struct in structs.values())
         + f"\nenum class Dtype {{\n{dtypes}}};\n"
         + f"constexpr int64_t kDtypeBits[] = {_braces(*bits)};\n"
         + f"constexpr size_t kMaxRank = {MAX_RANK};\n"
-        + f"constexpr size_t kMaxTilingBytes = {max(struct.size for struct in structs.values())};\n"
+        + f"constexpr size_t kMaxTilingBytes = {room};\n"
     )
 
 
-def _tables(winners: Iterable[Winners]) -> Iterator[str]:
+class _Calls:
+    """The tables of how kernels are called, which many entries share."""
+
+    def __init__(self) -> None:
+        self._constants, self._arguments = _Table("Constant", "kConstants"), _Table("Argument", "kArguments")
+        self._calls = _Table("Call", "kCalls")
+
+    def add(self, workload: Workload, choice: Choice) -> int:
+        kernel, tiling = workload.kernel, choice.plan.tiling
+        constants = [_braces(*map(_text, constant)) for constant in tiling.constants]
+        arguments = [_argument(argument) for argument in kernel.arguments(tiling)]
+        texts = (tiling.entry or kernel.entry.name, kernel.entry.version, choice.cann_version or "")
+        lists = (
+            self._constants.add(constants),
+            len(constants),
+            self._arguments.add(arguments),
+            len(arguments),
+        )
+        return self._calls.add([_braces(*map(_text, texts), *lists)])
+
+    def source(self) -> str:
+        return self._constants.source() + self._arguments.source() + self._calls.source()
+
+
+def _tables(by_key: Iterable[Sequence[_Entry]]) -> Iterator[str]:
     platforms, patches = _Table("Platform", "kPlatforms"), _Table("Patch", "kPatches")
-    geometries = _Table("int64_t", "kGeometries")
+    geometries, calls = _Table("int64_t", "kGeometries"), _Calls()
     hashes: dict[int, int] = {}  # by the row of a geometry's first entry
     row = 1
     yield "static constexpr Entry kEntries[] = {{},\n"
-    for workload, plans, measured in winners:
+    for entries in by_key:
+        workload = entries[0].workload
         soc, cores, ub_bytes = workload.platform
-        names = (f'"{name}"' for name in (workload.op.name, workload.kernel.name, soc.name))
+        names = map(_text, (workload.op.name, workload.kernel.name, soc.name))
         platform = platforms.add([_braces(*names, cores, ub_bytes, soc.cores, soc.ub_bytes)])
         geometry = workload.request.geometry()
+        # C++ has no literal for the least number, only the negation of one that does not fit.
+        numbers = geometries.add(["INT64_MIN" if number == -(1 << 63) else number for number in geometry])
         hashes[row] = _hash(geometry)
-        row += len(plans)
+        row += len(entries)
         yield f"// {workload.key}\n"
-        for plan in plans:
-            tiling, (data, rules) = plan.tiling, _unpatched(workload, plan)
+        for left, (timed, choice, barred) in enumerate(entries, 1 - len(entries)):
+            tiling, (data, rules) = choice.plan.tiling, _unpatched(timed, choice.plan)
+            flags = (choice.source == "measured", choice.is_finalist, barred, not left)
             entry = _braces(
-                *(platform, geometries.add(geometry), len(geometry), patches.add(rules), len(rules)),
-                *(tiling.key, tiling.workspace_bytes, tiling.block_dim, tiling.local_memory_bytes or 0),
-                *(len(data), int(measured), int(plan is plans[-1])),
-                f'"{data.decode("latin-1").translate(_ESCAPES)}"',
+                *(platform, numbers, len(geometry), patches.add(rules), len(rules), calls.add(timed, choice)),
+                *(f"{tiling.key}u", tiling.workspace_bytes, tiling.block_dim, tiling.local_memory_bytes or 0),
+                *(len(data), *map(int, flags), _bytes(data)),
             )
             yield f"{entry},\n"
-    yield "};\n" + platforms.source() + geometries.source() + patches.source()
+    yield "};\n" + platforms.source() + geometries.source() + patches.source() + calls.source()
     yield f"static constexpr uint64_t kHashMultiplier = {_HASH_MULTIPLIER:#x};\n"
     yield f"static constexpr uint32_t kSlots[] = {_braces(*_slots(hashes))};\n"
+
+
+def _argument(argument: Argument) -> str:
+    if isinstance(argument, ByValue):
+        value = (_bytes(argument.data), len(argument.data), argument.alignment or 0)
+        return _braces("Argument::kValue", _text(argument.dtype or ""), *value)
+    kind = {None: "kNull", "workspace": "kWorkspace", "tiling": "kTiling"}.get(argument, "kTensor")
+    return _braces(f"Argument::{kind}", _text(argument or ""), "nullptr", 0, 0)
+
+
+def _bytes(data: bytes | bytearray) -> str:
+    return f'"{data.decode("latin-1").translate(_ESCAPES)}"'
+
+
+def _text(text: str) -> str:
+    """As a literal that stays one, whatever it holds."""
+    return f'"{text}"' if re.fullmatch(r"[\w.<>, :()+-]*", text, re.ASCII) else _bytes(text.encode())
 
 
 def _unpatched(workload: Workload, plan: Plan) -> tuple[bytearray, list[str]]:

@@ -7,28 +7,74 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <iterator>
+#include <optional>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 namespace tilewright {
 
 $declarations
 struct Target {
-    std::string_view kernel;  // "cann" or "tilewright": bytes made for one are garbage to the other
+    std::string_view kernel;  // "cann", "tilewright" or "custom": bytes for one are garbage to another
     std::string_view soc;     // as aclrtGetSocName gives it, such as "Ascend910B2"
     uint64_t cores = 0;       // vector cores; 0 for all that the SoC has
     uint64_t ub_bytes = 0;    // likewise
 };
 
-struct Launch {
+// A view of some values: {1, 2, 3}, a vector, an array, or List(pointer, count). It must not outlive them.
+template <class T>
+class List {
+public:
+    constexpr List() = default;
+    constexpr List(const T* first, size_t count) : first_(first), count_(count) {}
+    constexpr List(std::initializer_list<T> values) : List(std::data(values), values.size()) {}
+    template <class Container, class = decltype(std::declval<const Container&>().data())>
+    constexpr List(const Container& values) : List(values.data(), values.size()) {}
+
+    constexpr size_t size() const { return count_; }
+    constexpr const T* begin() const { return first_; }
+    constexpr const T* end() const { return first_ + count_; }
+    constexpr const T& operator[](size_t index) const { return first_[index]; }
+
+private:
+    const T* first_ = nullptr;
+    size_t count_ = 0;
+};
+
+// The kernel must have been compiled with `name` set to this C++ text.
+struct Constant {
+    const char* name;
+    const char* value;
+};
+
+struct Argument {
+    enum { kTensor, kWorkspace, kTiling, kNull, kValue } kind;
+    const char* name;          // of a tensor; or a value's dtype, which is empty for a struct
+    const char* bytes;         // of a value. They are not aligned, so copy them
+    uint32_t size, alignment;  // of a value; the alignment is 0 where it is unknown
+};
+
+// Its size depends on the export, so files that disagree on it fail to link.
+template <size_t kRoom>
+struct SizedLaunch {
     uint64_t tiling_key;
     uint64_t workspace_bytes;
     uint32_t block_dim;
     uint32_t local_memory_bytes;  // 0: leave it unset
     uint32_t size;                // of the struct in `data`
-    bool measured;                // false: only the timing model chose it
-    alignas(8) unsigned char data[kMaxTilingBytes];
+    bool measured;                // false: no NPU chose it
+    bool tuned;                   // false: it is the kernel's default
+    bool barred;                  // after a miss: the default failed on a device, so do not fall back on it
+    const char* entry;
+    const char* kernel_version;
+    const char* cann_version;  // that it was measured under, or empty
+    List<Constant> constants;
+    List<Argument> arguments;
+    alignas(8) unsigned char data[kRoom];
 };
+using Launch = SizedLaunch<kMaxTilingBytes>;
 
 // A copy of some integers: {1, 2, 3}, a vector, an array, or Ints(pointer, count).
 struct Ints {
@@ -70,12 +116,17 @@ struct Patch {
     uint32_t at, size;
 };
 
-// The finalists of one geometry follow each other, fastest first.
+struct Call {
+    const char *entry, *kernel_version, *cann_version;
+    uint32_t constants, constant_count, arguments, argument_count;
+};
+
+// The entries of one geometry follow each other, the best first.
 struct Entry {
-    uint32_t platform, geometry, geometry_size, patches, patch_count;
+    uint32_t platform, geometry, geometry_size, patches, patch_count, call;
     uint64_t tiling_key, workspace_bytes;
     uint32_t block_dim, local_memory_bytes, size;
-    bool measured, last;
+    bool measured, tuned, barred, last;
     const char* data;
 };
 
@@ -123,7 +174,74 @@ static inline bool Fill(const Entry& entry, std::initializer_list<FreeValue> val
     launch.local_memory_bytes = entry.local_memory_bytes;
     launch.size = entry.size;
     launch.measured = entry.measured;
+    launch.tuned = entry.tuned;
+    const Call& call = kCalls[entry.call];
+    launch.entry = call.entry;
+    launch.kernel_version = call.kernel_version;
+    launch.cann_version = call.cann_version;
+    launch.constants = {kConstants + call.constants, call.constant_count};
+    launch.arguments = {kArguments + call.arguments, call.argument_count};
     return true;
+}
+
+static inline bool Miss(Launch& launch, bool barred = false) {
+    launch.barred = barred;
+    return false;
+}
+
+// An op file's fields as a geometry. Of too many numbers, the last that fits is a hash of all the rest.
+class Fields {
+public:
+    void Add(int64_t number) {
+        if (count_ < Ints::kMost) geometry_.data[count_] = number;
+        if (++count_ >= Ints::kMost) rest_ = Mix(rest_, &number, sizeof(number));
+    }
+    void Add(bool flag) { Add(int64_t(flag)); }
+    void Add(double real) {
+        int64_t bits;
+        std::memcpy(&bits, &real, sizeof(bits));
+        Add(bits);
+    }
+    void Add(std::string_view text) { Add(int64_t(Mix(kBasis, text.data(), text.size()) >> 1)); }
+    template <class T>
+    void Add(const std::optional<T>& value) {
+        Add(value.has_value());
+        if (value) Add(*value);
+    }
+    template <class T>
+    void Add(const List<T>& values) {
+        Add(int64_t(values.size()));
+        for (const T& value : values) Add(value);
+    }
+    template <class... T>
+    void Add(const std::tuple<T...>& values) {
+        std::apply([this](const T&... value) { (this->Add(value), ...); }, values);
+    }
+
+    const Ints& Finish() {
+        if (count_ > Ints::kMost) geometry_.data[Ints::kMost - 1] = int64_t(rest_ >> 1);
+        if (count_ > 0) geometry_.size = count_ < Ints::kMost ? count_ : Ints::kMost;
+        return geometry_;
+    }
+
+private:
+    static constexpr uint64_t kBasis = 0xCBF29CE484222325u, kPrime = 0x100000001B3u;  // of FNV-1a
+
+    static uint64_t Mix(uint64_t hash, const void* bytes, size_t size) {
+        for (size_t i = 0; i < size; ++i) hash = (hash ^ static_cast<const uint8_t*>(bytes)[i]) * kPrime;
+        return hash;
+    }
+
+    Ints geometry_{0};
+    size_t count_ = 0;
+    uint64_t rest_ = kBasis;
+};
+
+template <class... T>
+static inline Ints GeometryOf(const T&... values) {
+    Fields fields;
+    (fields.Add(values), ...);
+    return fields.Finish();
 }
 
 // The product of all but the last `kept` sizes; 0, which no geometry holds, unless it is a sane count.
@@ -146,7 +264,7 @@ static inline bool Fits(uint64_t bits, Dtype dtype) { return bits >> (kDtypeBits
 
 }  // namespace detail
 
-// Any op, by its geometry: the numbers that end a result's key. After a miss, `launch` holds nothing of use.
+// Any op, by its geometry: the numbers that end a result's key. After a miss, only `barred` is of use.
 [[nodiscard]] static inline bool Find(std::string_view op, const Target& target, const Ints& geometry,
                                       std::initializer_list<FreeValue> values, Launch& launch) {
     using namespace detail;
@@ -155,11 +273,12 @@ static inline bool Fits(uint64_t bits, Dtype dtype) { return bits >> (kDtypeBits
         const Entry* entry = kEntries + kSlots[probe % slots];
         if (!Matches(*entry, op, target, geometry)) continue;
         for (; !Fill(*entry, values, launch); ++entry) {
-            if (entry->last) return false;
+            if (entry->last) return Miss(launch);
         }
-        return true;
+        launch.barred = entry->barred;
+        return !entry->barred;
     }
-    return false;
+    return Miss(launch);
 }
 
 // Strides and offsets count elements.
@@ -170,8 +289,9 @@ struct View {
 
 [[nodiscard]] static inline bool FindViewCopy(const Target& target, Dtype dtype, const Ints& size,
                                               const View& dst, const View& src, Launch& launch) {
-    if (size.size > kMaxRank || dst.stride.size != size.size || src.stride.size != size.size) return false;
-    if (dst.offset < 0 || src.offset < 0) return false;
+    using namespace detail;
+    if (dst.stride.size != size.size || src.stride.size != size.size) return Miss(launch);
+    if (size.size > kMaxRank || dst.offset < 0 || src.offset < 0) return Miss(launch);
     Ints geometry{kDtypeBits[size_t(dtype)] / 8};
     size_t& count = geometry.size;
     for (size_t i = 0; i < size.size; ++i) {
@@ -187,7 +307,7 @@ struct View {
 [[nodiscard]] static inline bool FindCircularPad(const Target& target, Dtype dtype, const Ints& shape,
                                                  const Ints& pad, Launch& launch) {
     using namespace detail;
-    if (pad.size != 2 && pad.size != 4 && pad.size != 6) return false;
+    if (pad.size != 2 && pad.size != 4 && pad.size != 6) return Miss(launch);
     int64_t p[6] = {};
     std::memcpy(p, pad.data, pad.size * sizeof(int64_t));
     const bool deep = p[4] != 0 || p[5] != 0;
@@ -207,7 +327,7 @@ struct Window {
                                               const Ints& dst_shape, const Ints& src_shape, Window window,
                                               Launch& launch) {
     using namespace detail;
-    if (window.row < 0 || window.column < 0) return false;
+    if (window.row < 0 || window.column < 0) return Miss(launch);
     const int64_t bits = kDtypeBits[size_t(dtype)], nz = layout == Layout::kNZ;
     const int64_t byte_in_strip = window.column % 64 * bits / 8 % 32;
     return Find("textract", target,
@@ -236,7 +356,8 @@ struct Mask {
                                                          const Mask& mask, uint64_t scalar_bits,
                                                          Launch& launch) {
     using namespace detail;
-    if (shape.size > kMaxRank || !Outer(shape) || !Outer(mask.shape)) return false;
+    if (shape.size > kMaxRank || !Outer(shape) || !Outer(mask.shape)) return Miss(launch);
+    if (!Fits(scalar_bits, dtype)) return Miss(launch);
     int64_t geometry[6 + 2 * kMaxRank];
     int64_t* const end = geometry + 6 + 2 * kMaxRank;
     int64_t* first = end;
@@ -258,8 +379,7 @@ struct Mask {
     prepend(mask.scalar_where_zero, mask.reuse);
     prepend(kDtypeBits[size_t(dtype)] / 8, kDtypeBits[size_t(mask.dtype)] / 8);
     const Ints merged(first, size_t(end - first));
-    return Fits(scalar_bits, dtype) &&
-           Find("select_with_bytes_mask", target, merged, {{"scalar", scalar_bits}}, launch);
+    return Find("select_with_bytes_mask", target, merged, {{"scalar", scalar_bits}}, launch);
 }
 
 struct Bound {
@@ -270,9 +390,10 @@ struct Bound {
 [[nodiscard]] static inline bool FindClamp(const Target& target, Dtype dtype, const Ints& shape, Bound lower,
                                            Bound upper, Launch& launch) {
     using namespace detail;
-    return Fits(lower.bits | upper.bits, dtype) &&
-           Find("clamp", target, {int64_t(dtype), Outer(shape), lower.kind, upper.kind},
+    if (!Fits(lower.bits | upper.bits, dtype)) return Miss(launch);
+    return Find("clamp", target, {int64_t(dtype), Outer(shape), lower.kind, upper.kind},
                 {{"min", lower.bits}, {"max", upper.bits}}, launch);
 }
 
+$finders
 }  // namespace tilewright

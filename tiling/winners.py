@@ -69,6 +69,7 @@ class Choice(NamedTuple):
     times: Times | None = None  # where the two times come from
     cann_version: str | None = None  # under which they were measured
     verified: Verified | None = None
+    is_finalist: bool = False
 
 
 class Evidence:
@@ -134,7 +135,9 @@ class Evidence:
                 plan = workload.plan(finalist.knobs)
                 if not (self.bars and find_bar(workload, plan, self.bars)):
                     figures = (result.default_us, finalist.time_us, result.source, result.setup.cann_version)
-                    yield self._checked(workload, Choice(plan, result.source, *figures), verify)
+                    yield self._checked(
+                        workload, Choice(plan, result.source, *figures, is_finalist=True), verify
+                    )
 
     def _checked(self, workload: Workload, choice: Choice, verify: Verify | None) -> Choice:
         passed: set[Verified | None] = set()

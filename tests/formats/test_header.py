@@ -15,8 +15,8 @@ from tilewright.tiling.workloads import parse_workload
 SOC = "Ascend950PR_9599"
 
 
-def header_of(results, use=None, cache=None, verify=require_safe):
-    return "".join(export(results, "header", use, cache, verify=verify))
+def header_of(results, use=None, cache=None, verify=require_safe, bars=()):
+    return "".join(export(results, "header", use, cache, verify=verify, bars=bars))
 
 
 def write(src_offset=0, dst_offset=0, rows=16, **fields):

@@ -27,12 +27,12 @@ CALLS
 """
 
 
-def run_calls(folder, header, calls, *other_sources):
+def run_calls(folder, header, calls, *other_sources, main=_MAIN):
     """`calls` are C++ expressions that fill `launch`. A miss gives None."""
     if not shutil.which("g++"):
         pytest.skip("g++ is not installed")
     (folder / "tilings.h").write_text(header)
-    (folder / "main.cpp").write_text(_MAIN.replace("CALLS", "".join(f"Print({call});\n" for call in calls)))
+    (folder / "main.cpp").write_text(main.replace("CALLS", "".join(f"Print({call});\n" for call in calls)))
     strict = "-std=c++17 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"
     checked = "-fsanitize=undefined -fno-sanitize-recover"
     subprocess.run(
