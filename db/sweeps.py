@@ -12,6 +12,7 @@ from tilewright.db.tables import Now, results, studies, sweeps, workers
 from tilewright.db.workers import IS_ALIVE
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Op
+from tilewright.tiling.profiles import Profile, Profiled, split_profiled
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_platform
 from tilewright.tiling.values import Value, whole
@@ -45,7 +46,9 @@ class SweepRequest(Target):
 
 
 class FileSweep(SweepRequest):
+    workloads: list[Any] = Field(max_length=MAX_WORKLOADS)  # a profile may give none, and still its ranking
     lines: list[int]  # of the workloads, for their errors
+    profile: Profile | None = None
 
 
 class Sweep(Value):
@@ -64,6 +67,7 @@ class Sweep(Value):
     started_at: float | None
     finished_at: float | None
     note: str | None = Field(description="Why it is not moving")
+    profile: Profile | None = Field(None, description="If it was made from one")
 
     @property
     def finished(self) -> bool:
@@ -119,7 +123,7 @@ def add_sweep(
     with db.write() as connection:
         now = connection.execute(sa.select(Now())).scalar_one()
         insert = db.upsert(sweeps).values(
-            **request.model_dump(include={"device", "cache", "trials", "seconds"}),
+            **request.model_dump(include={"device", "cache", "trials", "seconds", "profile"}),
             id=sweep_id,
             status="queued" if distinct else "failed",
             soc=soc,
@@ -145,7 +149,8 @@ def add_sweep(
             ids = dict(added.all())
         for row in rows:
             row.update(shared, study=ids.get(row["key"]), finished_at=None if row["key"] else now)
-        connection.execute(results.insert(), rows)
+        if rows:
+            connection.execute(results.insert(), rows)
         enqueue(connection, sweep, sorted(ids.values()))
     return sweep
 
@@ -157,8 +162,11 @@ def _admitted(
     for index, fields in enumerate(request.workloads):
         place = f"line {request.lines[index]}: " if isinstance(request, FileSweep) else ""
         row = {"key": None, "kernel": None, "count": 1, "error": None, "workload": None, **_labels(fields)}
+        row |= Profiled().model_dump()
         try:
-            workloads = parse_for_sweep(fields, **defaults)
+            profiled, rest = split_profiled(fields)
+            row |= profiled.model_dump()
+            workloads = parse_for_sweep(rest, **defaults)
             if (named := workloads[0].platform.soc.name) != soc:
                 raise Refused(f"soc is {named}, but this sweep is for {soc}")
         except Refused as refusal:

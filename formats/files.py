@@ -10,6 +10,8 @@ from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from tilewright.formats.json_text import BadJson, decode, locate, skip_space
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.names import fold_names
+from tilewright.tiling.profiles import Profiled
 from tilewright.tiling.workloads import fold_workload
 
 MAX_TEXT = 1 << 26  # characters in one object, or in one array
@@ -55,7 +57,7 @@ def read_workloads(source: PathOrContents | BinaryIO, most: int | None = None) -
         if len(records) == most:
             raise BadLine(record.line, f"the file holds too many workloads: the limit for a sweep is {most}")
         try:
-            records.append(Record(record.line, fold_workload(record.fields)))
+            records.append(Record(record.line, fold_workload(fold_names(record.fields, Profiled))))
         except Refused as refusal:
             raise BadLine(record.line, refusal) from None
     if not records:

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from statistics import geometric_mean
 from typing import TypeVar
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-from rich.table import Column, Table
 
 from tilewright.db.database import Database
 from tilewright.db.results import MAX_PAGE, ResultQuery, ResultRow, get_result, list_results
 from tilewright.db.sweeps import Sweep
+from tilewright.service.cli.tables import Printer, cell
+from tilewright.tiling.profiles import Profile
 from tilewright.tiling.registry import find_op
 
 SHORT = 10  # rows in each part of the short report
@@ -50,56 +50,108 @@ def results_of(db: Database, sweep: Sweep) -> list[ResultRow]:
     ]
 
 
+def print_profile(profile: Profile, all_rows: bool) -> None:
+    printer, whole = Printer(), profile.total_us or 1
+    shown = profile.other_kernels[: None if all_rows else SHORT]
+    printer.table(
+        f"Other kernels in the profile, the longest {len(shown)} of {profile.other_count:,}",
+        ("Operator type", "Engine"),
+        ("Calls", "Profiled µs", "Share"),
+        [(it.op_type, it.engine, f"{it.calls:,}", it.total_us, f"{it.total_us / whole:.1%}") for it in shown],
+    )
+    printer.say(
+        f"Loaded ops take {profile.workloads_us / whole:.1%} of the {profile.total_us:,.0f} µs profiled."
+    )
+    for note in profile.notes:
+        printer.say(note)
+
+
 class Report:
     def __init__(self, db: Database, sweep: Sweep, results: list[ResultRow], all_rows: bool) -> None:
-        self._db, self._sweep, self._results = db, sweep, results
+        self._sweep, self._results, self._all_rows = sweep, results, all_rows
         self._most = len(results) if all_rows else SHORT
         self._timed = [row for row in results if row.best_us]
         self._kind = "estimated" if sweep.device == "sim" else "measured"
         self._is_cut = False
-        # Names are the user's text, so nothing in them is markup.
-        self._console = Console(markup=False, emoji=False, highlight=False)
+        self._printer = Printer()
+        # Of users' ops, whose authors know what the knobs mean and can act on a warning.
+        own = (row for row in self._timed if not find_op(str(row.op)).kernels[0].program)
+        self._details = {row.id: detail for row in own if (detail := get_result(db, row.id))}
 
     def print(self) -> None:
         self._print_gains()
         self._print_kernels()
+        if self._sweep.profile:
+            print_profile(self._sweep.profile, self._all_rows)
+        self._print_doubts()
         self._print_errors()
         self._print_summary()
         if self._is_cut:
-            self._say("Add --all-rows to see every row.")
+            self._printer.say("Add --all-rows to see every row.")
 
     def _print_gains(self) -> None:
         rows, title = self._timed, "Results"
+        is_profiled = any(row.profiled_us is not None for row in rows)
         if len(rows) > self._most:
             gains = sorted(filter(_gains, rows), key=lambda row: -(row.speedup or math.inf))
+            # A profile's rows come by their time, and are worth seeing beside ours even with no gain.
+            gains += [row for row in rows if is_profiled and not _gains(row)]
             rows, title, self._is_cut = gains[: self._most], "The largest gains", True
-        self._table(
-            f"{title}, {self._kind}",
-            ("Workload", "Op", "Kernel"),
-            ("Trials", "Default µs", "Tuned µs", "Speed-up"),
-            [
-                (
-                    *_names(row),
-                    row.kernel,
-                    row.trials,
-                    row.default_us or "failed",
-                    row.best_us,
-                    _ratio(row.speedup),
-                )
-                for row in rows
-            ],
-        )
+        if is_profiled:
+            self._printer.table(
+                f"{title}, in µs (and blocks)",
+                ("Workload", "Op"),
+                ("Calls", "Profiled", f"Default,\n{self._kind}", f"Tuned,\n{self._kind}", "Speed-up"),
+                [_beside_profile(row) for row in rows],
+            )
+        else:
+            self._printer.table(
+                f"{title}, {self._kind}",
+                ("Workload", "Op", "Kernel"),
+                ("Trials", "Default\nµs", "Tuned\nµs", "Speed-up"),
+                [
+                    (
+                        *_names(row),
+                        row.kernel,
+                        row.trials,
+                        row.default_us or "failed",
+                        row.best_us,
+                        _ratio(row),
+                    )
+                    for row in rows
+                ],
+            )
         for row in filter(_gains, rows):
-            if knobs := self._own_knobs(row):
-                self._say(f"The winner for {_name(row)} has {knobs}.")
+            finalists = self._details[row.id].finalists if row.id in self._details else ()
+            if knobs := next((it.knobs for it in finalists if it.time_us == row.best_us), None):
+                settings = ", ".join(f"{name}={value}" for name, value in knobs.items())
+                self._printer.say(f"The winner for {_name(row)} has {settings}.")
 
-    def _own_knobs(self, row: ResultRow) -> str:
-        """Of a user's op, whose author knows what they mean and may want to write them into the source."""
-        if any(kernel.program for kernel in find_op(str(row.op)).kernels):
-            return ""
-        finalists = detail.finalists if (detail := get_result(self._db, row.id)) else ()
-        knobs = next((it.knobs for it in finalists if it.time_us == row.best_us), {})
-        return ", ".join(f"{name}={value}" for name, value in knobs.items())
+    def _print_doubts(self) -> None:
+        details = self._details.values()
+        doubts = [
+            f"The default failed on the device for {_name(it)}." for it in self._timed if not it.default_us
+        ]
+        doubts += [f"Warning for {it.op}: {warning}" for it in details for warning in it.warnings]
+        doubts += [
+            f"{it.op} has no reference, so its default tiling's output was taken for right."
+            for it in details
+            if it.default_is_reference
+        ]
+        doubts += [
+            f"{row.op} was profiled with other block counts than its default has here. "
+            "Check the SoC, the attributes, and that the profile is of this source."
+            for row in self._timed
+            if row.profiled_blocks and row.default_blocks not in (None, row.profiled_blocks)
+        ]
+        self._print_some([*dict.fromkeys(doubts)], "yellow", "more warnings")
+
+    def _print_some(self, lines: Sequence[str], style: str, rest: str) -> None:
+        for line in lines[: None if self._all_rows else SHORT]:
+            self._printer.say(line, style)
+        if len(lines) > SHORT and not self._all_rows:
+            self._printer.say(f"{len(lines) - SHORT} {rest}.", style)
+            self._is_cut = True
 
     def _print_kernels(self) -> None:
         """Each workload if there are few, and otherwise each op."""
@@ -111,7 +163,7 @@ class Report:
             workloads[alike, repeats[alike, row.kernel]][str(row.kernel)] = row
         compared = [rows for rows in workloads.values() if len(rows) > 1]
         kernels = sorted({kernel for rows in compared for kernel in rows})
-        title, times = f"The kernels side by side, tuned and {self._kind}", [f"{it} µs" for it in kernels]
+        title, times = f"The kernels side by side, tuned and {self._kind}", [f"{it}\nµs" for it in kernels]
         if len(compared) <= self._most:
             lines: list[Sequence[object]] = [
                 (
@@ -121,7 +173,7 @@ class Report:
                 )
                 for rows in compared
             ]
-            self._table(title, ("Workload", "Op"), (*times, "Faster"), lines)
+            self._printer.table(title, ("Workload", "Op"), (*times, "Faster"), lines)
             return
         by_op = _grouped(compared, lambda rows: next(iter(rows.values())).op)
         lines = [
@@ -133,50 +185,35 @@ class Report:
             )
             for op, alike in by_op.items()
         ]
-        self._table(f"{title}, over all calls", ("Op",), ("Workloads", *times, "Faster"), lines)
+        self._printer.table(f"{title}, over all calls", ("Op",), ("Workloads", *times, "Faster"), lines)
 
     def _print_errors(self) -> None:
-        errors = [row for row in self._results if row.error]
-        for row in errors[: self._most]:
-            kernel = f" on the {row.kernel} kernel" if row.kernel else ""
-            self._say(f"Not tuned, {row.name or 'unnamed'}{kernel}: {row.error}", "red")
-        if len(errors) > self._most:
-            self._say(f"{len(errors) - self._most} more were not tuned.", "red")
-            self._is_cut = True
+        lines = [
+            f"Not tuned, {row.name or 'unnamed'}"
+            + f" on the {row.kernel} kernel" * bool(row.kernel)
+            + f": {row.error}"
+            for row in self._results
+            if row.error
+        ]
+        self._print_some(lines, "red", "more were not tuned")
 
     def _print_summary(self) -> None:
         """By kernel, since a call runs on one of them only."""
         if not self._timed:
             return
-        self._say(f"On {self._sweep.soc}, with a {self._sweep.cache} cache:")
+        self._printer.say(f"On {self._sweep.soc}, with a {self._sweep.cache} cache:")
         for kernel, rows in _grouped(self._timed, lambda row: row.kernel).items():
-            self._say(f"With the {kernel} kernel, {sum(map(_gains, rows))} of {len(rows)} workloads gain.")
+            self._printer.say(
+                f"With the {kernel} kernel, {sum(map(_gains, rows))} of {len(rows)} workloads gain."
+            )
             if rows := [row for row in rows if row.speedup]:
                 mean = geometric_mean(row.speedup or 1 for row in rows)
-                self._say(
+                self._printer.say(
                     f"  {self._kind.title()} speed-up: {mean:.2f}x as a geometric mean; "
                     f"{_total(rows, 'default_us'):,.0f} to {_total(rows, 'best_us'):,.0f} µs over all calls."
                 )
         if self._sweep.device == "sim":
-            self._say("These times are the timing model's estimates: nothing ran on an NPU.")
-
-    def _table(
-        self, title: str, texts: Sequence[str], figures: Sequence[str], lines: Sequence[Sequence[object]]
-    ) -> None:
-        if not lines:
-            return
-        columns = [Column(heading, overflow="fold") for heading in texts]
-        columns += [
-            Column(heading.replace(" ", "\n", 1), justify="right", no_wrap=True) for heading in figures
-        ]
-        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for line in lines:
-            table.add_row(*map(_cell, line))
-        self._say(title, "bold")
-        self._console.print(table)
-
-    def _say(self, text: str, style: str | None = None) -> None:
-        self._console.print(_printable(text), style=style, soft_wrap=True)
+            self._printer.say("These times are the timing model's estimates: nothing ran on an NPU.")
 
 
 def _gains(row: ResultRow) -> bool:
@@ -208,14 +245,13 @@ def _names(row: ResultRow) -> tuple[str | None, str | None]:
     return row.name, row.op
 
 
-def _ratio(speedup: float | None) -> str | None:
-    return None if speedup is None else f"{speedup:.2f}x"
+def _ratio(row: ResultRow) -> str | None:
+    return None if row.speedup is None else f"{row.speedup:.2f}x"
 
 
-def _cell(value: object) -> str:
-    return "-" if value is None else f"{value:,.2f}" if isinstance(value, float) else _printable(str(value))
+def _beside_profile(row: ResultRow) -> Sequence[object]:
+    def time(us: float | None, blocks: int | None) -> str:
+        return cell(us) + f" ({blocks})" * bool(us and blocks)
 
-
-def _printable(text: str) -> str:
-    """A control character in a name must not reach the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
+    ours = (time(row.default_us, row.default_blocks), time(row.best_us, row.best_blocks))
+    return (*_names(row), f"{row.count:,}", time(row.profiled_us, row.profiled_blocks), *ours, _ratio(row))

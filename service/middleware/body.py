@@ -28,7 +28,8 @@ class BodyLimit:
             body += message.get("body", b"")
             more = message.get("more_body", False)
         if declared > limit or len(body) > limit:
-            refusal = problem(413, f"the body is too large: the limit on this route is {limit} bytes")
+            advice = "; `tilewright tune` reads larger files" * (scope["path"] == "/sweeps/file")
+            refusal = problem(413, f"the body is too large: the limit on this route is {limit} bytes{advice}")
             return await refusal(scope, receive, send)
         scope[BODY] = bytes(body)
         body.clear()  # or a large one would be held twice

@@ -1,4 +1,4 @@
-"""Start a sweep from a workload file, as it was saved."""
+"""Start a sweep from a workload file or a profile, as it was saved."""
 
 from typing import Annotated
 
@@ -39,7 +39,7 @@ class SweepOptions(Value):
     "/sweeps/file", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _FILE}}
 )
 async def sweep_file(db: TheDatabase, options: Annotated[SweepOptions, Query()], request: Request) -> Sweep:
-    """The body is JSON objects, one after another or in one array. Each error names its line."""
+    """The body is a workload file or a profile's CSV. Each error names its line."""
     return await run_in_threadpool(_submit, db, options, await request.body())
 
 

@@ -7,7 +7,7 @@ from typer.core import TyperOption
 
 from support.vectors import OP_NAMES, ROOT
 from tilewright.db import demand, results, sweeps
-from tilewright.formats import files
+from tilewright.formats import files, profiles
 from tilewright.formats.json_text import MAX_NESTING
 from tilewright.service import cli, json_text
 from tilewright.service.middleware import body, cache
@@ -77,6 +77,8 @@ def test_the_table_of_limits_holds_the_values_in_force():
             json_text.MAX_VALUES,
             MAX_NESTING,
             files.MAX_TEXT,
+            profiles.MAX_PROFILE_BYTES,
+            profiles.MAX_DISTINCT,
         ),
         *(values.MAX_RANK, values.MAX_INTEGER, values.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),
         *(sweeps.MAX_WORKLOADS, sweeps.MAX_TRIALS, sweeps.MAX_SECONDS, sweeps.MAX_QUEUED),

@@ -44,14 +44,17 @@ def test_a_sweep_changes_what_is_served_until_its_result_is_revoked(server, tmp_
     assert tuned["best_us"] < tuned["default_us"]
     assert tile(server, workload, use="predicted") == tuned
     for untuned in ({"use": "default"}, {"use": "measured"}, {"cache": "cold"}):
-        assert tile(server, workload, **untuned) == default
+        assert tile(server, workload, **untuned) == default | {"verified": "program"}
     with Server(tmp_path, "--no-worker", db=server.db) as started_later:
         assert tile(started_later, workload) == tuned
 
     assert server.http.post(f"/results/{result['id']}/revoke").json()["revoked"]
     assert tile(server, workload) == default
     assert server.http.get(f"/results/{result['id']}").json()["revoked"]
-    assert tile(server, workload, use="predicted")["source"] == "default"  # the model would pick it again
+    revoked = [it["knobs"] for it in server.http.get(f"/results/{result['id']}").json()["finalists"]]
+    predicted = tile(server, workload, use="predicted")  # the model would pick them again
+    assert predicted["knobs"] not in revoked
+    assert predicted["tiling_hex"] != tuned["tiling_hex"]
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@ import { events, get, post } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { exportButton } from "../parts/export.js";
+import { profileCard } from "../parts/profile.js";
 import { resultList } from "../parts/result-list.js";
 import { progressBar, progressText, setting, statusBadge } from "../parts/sweep-status.js";
 import { totals } from "../parts/totals.js";
@@ -21,7 +22,7 @@ export async function sweepPage(view) {
     totals((await get("overview", { sweep: id }, signal)).speedups),
   );
   const results = resultList(view, { sweep: id }, () =>
-    empty("No results", "Each appears as its workload is done."),
+    empty("No results", sweep.total ? "Each appears as its workload is done." : "The notes below say why."),
   );
 
   function show(problem = sweep.note) {
@@ -63,6 +64,7 @@ export async function sweepPage(view) {
       { aside: h("a", { href: withQuery("#/results", { sweep: id }) }, "Filter these") },
       results.node,
     ),
+    profileCard(sweep),
   ];
 }
 

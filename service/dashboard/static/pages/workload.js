@@ -5,6 +5,7 @@ import { sourceBadge, speedup, time } from "../figures.js";
 import { counted, moment } from "../format.js";
 import { pretty } from "../json.js";
 import { comparisonCard } from "../parts/comparison.js";
+import { profiledStat } from "../parts/profile.js";
 import { nameOf } from "../parts/result-list.js";
 import { trialCards } from "../parts/trials.js";
 import { region } from "../region.js";
@@ -41,6 +42,7 @@ function figures({ source, count, trials, ...result }) {
     stat("Tuned", time(result.best_us, source), `after ${counted(trials, "trial")}`),
     stat("Speed-up", speedup(result.speedup, source), "against the kernel’s default"),
     stat("Time saved", time(result.saved_us, source), `over ${counted(count, "call")}`),
+    profiledStat(result),
   );
 }
 

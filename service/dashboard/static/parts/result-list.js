@@ -8,6 +8,7 @@ import { region } from "../region.js";
 import { pageOf, pager, table, twoLines } from "../table.js";
 import { remember } from "../urls.js";
 import { badge } from "../widgets.js";
+import { isProfiled, PROFILED_COLUMNS } from "./profile.js";
 
 const PAGE_SIZE = 50;
 const timeColumn = (title, key) => ({
@@ -48,8 +49,9 @@ export function resultList({ query, signal: pageSignal }, fixed, whenEmpty) {
     const range = { sort, descending, limit: PAGE_SIZE, offset: (page - 1) * PAGE_SIZE };
     const { items, total } = await get("results", { ...filters, ...range }, signal);
     if (!total) return whenEmpty();
+    const columns = items.some(isProfiled) ? [...COLUMNS, ...PROFILED_COLUMNS] : COLUMNS;
     return [
-      table(COLUMNS, items, { sort, descending: descending === "true", onSort }),
+      table(columns, items, { sort, descending: descending === "true", onSort }),
       pager(page, PAGE_SIZE, total, turn),
     ];
   });

@@ -28,7 +28,7 @@ export function sweepForm({ socs, kernels }, signal) {
     null,
     field("SoC", select({ name: "soc", required: true }, [["", "Choose…"], ...socs])),
     field("Device", select({ name: "device" }, DEVICES)),
-    field("Kernel", select({ name: "kernel" }, [["", "Each op’s own"], ...kernels])),
+    field("Kernel", select({ name: "kernel" }, [["", "The first that serves"], ["all", "All"], ...kernels])),
     field(
       "Cache",
       select({ name: "cache" }, [
@@ -59,7 +59,7 @@ function workloadInput(signal) {
     button.textContent = file ? "Remove file" : "Choose a file";
     fill(
       status,
-      file ? [h("strong", null, file.name), ` · ${bytes(file.size)}`] : "Paste above, or drop a file here",
+      file ? [h("strong", null, file.name), ` · ${bytes(file.size)}`] : "Paste above, or drop a file or a profile here",
     );
   }
   function drag(event) {
