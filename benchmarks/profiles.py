@@ -50,16 +50,12 @@ def write(path: Path, megabytes: int) -> None:
             writer.writerows(rows)
 
 
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=200)
     with tempfile.TemporaryDirectory() as folder:
         write(path := Path(folder, "kernel_details.csv"), parser.parse_args().megabytes)
-        megabytes, before, started = path.stat().st_size / 1e6, peak_megabytes(), time.process_time()
+        megabytes, started = path.stat().st_size / 1e6, time.process_time()
         with path.open("rb") as file:
             workloads, profile = read_profile(file, LOADED)
         ours, started = time.process_time() - started, time.process_time()
@@ -71,7 +67,7 @@ def main() -> None:
     print(
         f"csv.reader alone, keeping nothing: {megabytes / bare:.0f} MB/s, or {ours / bare:.2f} times as fast"
     )
-    print(f"peak memory grew by {peak_megabytes() - before:.0f} MB")
+    print(f"peak memory of this process: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB")
 
 
 if __name__ == "__main__":

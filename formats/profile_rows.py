@@ -18,6 +18,7 @@ ABSENT = ("", "N/A", "NA")
 _MAX_LINE = 1 << 20
 _MOST_TITLE_LINES = 100
 _DELIMITERS = ",;\t|"
+_JSON = re.compile(r"\A\[|^[ \t\[]*\{", re.MULTILINE)
 
 
 class Cells(NamedTuple):
@@ -55,7 +56,7 @@ class _Columns(NamedTuple):
 def is_table(start: bytes) -> bool:
     """Whether a file that starts so is meant as one, and not as JSON."""
     text = start.decode(errors="replace").lstrip("\ufeff \t\r\n")
-    return not text.startswith(("{", "[")) and any(map(text.__contains__, _DELIMITERS))
+    return not _JSON.search(text) and any(map(text.__contains__, _DELIMITERS))
 
 
 def read_rows(binary: BinaryIO) -> Iterator[tuple[int, float | None, tuple[str, ...]]]:
@@ -66,7 +67,7 @@ def read_rows(binary: BinaryIO) -> Iterator[tuple[int, float | None, tuple[str, 
     rows = csv.reader(chain([header], lines), delimiter=delimiter, skipinitialspace=True)
     width, _, at, cells = columns
     try:
-        for row in rows:
+        for row in filter(None, rows):
             # This runs millions of times, so all that is unusual about a row is left to one exception.
             try:
                 if len(row) != width or not 0 <= (duration := float(row[at])) <= MAX_INTEGER:
@@ -105,7 +106,8 @@ def _columns(row: Sequence[str], line: int) -> _Columns | None:
     headings = [re.sub(r'[\s_"\ufeff]', "", cell).lower() for cell in row]
 
     def find(names: str) -> int:
-        found = [at for at, heading in enumerate(headings) if heading in names.split()]
+        wanted = names.split()
+        found = [at for at, heading in enumerate(headings) if heading in wanted]
         if len(found) > 1:
             raise BadLine(
                 line, f"the columns {' and '.join(repr(row[at]) for at in found[:2])} mean the same"

@@ -19,6 +19,8 @@ from tilewright.tiling.profiles import Profile
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.workloads import MAX_WORKLOADS
 
+MAX_UPLOADED_LINES = 500_000  # of a profile: more than real rows could fill a body with
+
 _START_BYTES = 1 << 16
 
 
@@ -31,6 +33,10 @@ def read_sweep(source: PathOrContents | BinaryIO, **options: Any) -> FileSweep:
         if is_table(start):
             if isinstance(source, str | os.PathLike):
                 _require_size(os.fstat(rest.fileno()).st_size)
+            if isinstance(source, bytes) and max(map(source.count, b"\r\n")) > MAX_UPLOADED_LINES:
+                raise Refused(
+                    f"the profile has more than {MAX_UPLOADED_LINES} lines: `tilewright tune` reads more"
+                )
             records, profile = _read_profile(file)
         else:
             if isinstance(source, bytes):

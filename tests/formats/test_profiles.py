@@ -215,6 +215,11 @@ def test_a_broken_profile_is_refused_with_its_cause(text, message):
         read(text)
 
 
+def test_json_under_a_comment_is_not_taken_for_a_profile():
+    with pytest.raises(Refused, match="line 1: not JSON"):
+        sweep_files.read_sweep(b'// decode, prefill\n{"op": "clamp"}', soc="910B2")
+
+
 def test_a_file_past_the_limit_is_refused_from_a_path_or_a_pipe(tmp_path, monkeypatch):
     (path := tmp_path / "kernel_details.csv").write_text(saved())
     assert sweep_files.read_sweep(path, soc="910B2").profile.calls == len(ROWS)

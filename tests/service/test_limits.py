@@ -98,8 +98,9 @@ def test_a_value_past_its_limit_is_refused(server, path, body, words):
         (b"{}" + b" " * 9 + b"\n", f"line {MAX_WORKLOADS + 1}: the file holds too many workloads"),
         (b"\n", "holds no workloads"),
         (b"1\n", "line 1: a record must be"),
+        (b",\n", "the profile has more than"),
     ],
-    ids=["values", "workloads", "blank", "numbers"],
+    ids=["values", "workloads", "blank", "numbers", "commas"],
 )
 def test_a_file_that_is_all_filler_is_refused_at_its_first_fault(server, piece, words):
     file = piece * (MAX_LIST_BODY_BYTES // len(piece))

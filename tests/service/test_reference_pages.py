@@ -9,7 +9,7 @@ from support.vectors import OP_NAMES, ROOT
 from tilewright.db import demand, results, sweeps
 from tilewright.formats import files, profiles
 from tilewright.formats.json_text import MAX_NESTING
-from tilewright.service import cli, json_text
+from tilewright.service import cli, json_text, sweep_files
 from tilewright.service.middleware import body, cache
 from tilewright.tiling import values, workloads
 from tilewright.tiling.answers import Answer
@@ -79,6 +79,7 @@ def test_the_table_of_limits_holds_the_values_in_force():
             files.MAX_TEXT,
             profiles.MAX_PROFILE_BYTES,
             profiles.MAX_DISTINCT,
+            sweep_files.MAX_UPLOADED_LINES,
         ),
         *(values.MAX_RANK, values.MAX_INTEGER, values.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),
         *(sweeps.MAX_WORKLOADS, sweeps.MAX_TRIALS, sweeps.MAX_SECONDS, sweeps.MAX_QUEUED),
