@@ -102,6 +102,18 @@ class Patch(NamedTuple):
     multiplier: int = 1
 
 
+# What else a registered operator's tiling function sets. A tiling has them as constants, unless they are 0.
+SCHEDULE_MODE, NEEDS_ATOMIC = "TILEWRIGHT_SCHEDULE_MODE", "TILEWRIGHT_NEEDS_ATOMIC"
+
+
+class Registered(NamedTuple):
+    """What the exported header must know to serve the C++ tiling function of a registered operator."""
+
+    op_type: str
+    signature: tuple[str, str, str]  # of its inputs, outputs and attributes, in the letters of `projects.h`
+    kernel_files: tuple[tuple[str, bytes], ...]  # paths from the project's folder, and contents
+
+
 RequestT = TypeVar("RequestT", bound=Request)
 KnobsT = TypeVar("KnobsT", bound=Knobs)
 
@@ -124,6 +136,7 @@ class Kernel(Generic[RequestT, KnobsT]):
     patches: Callable[[RequestT, Plan], Iterable[Patch]] = lambda request, plan: ()
     # The core program of a tiling, or `Refused` if the kernel cannot run it. It needs a `SampledReference`.
     program: Callable[[Tiling, Soc], Any] | None = None
+    registered: Registered | None = None
 
     def arguments(self, tiling: Tiling) -> tuple[Argument, ...]:
         return self.entry.arguments if tiling.arguments is None else tiling.arguments

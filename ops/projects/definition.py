@@ -44,14 +44,14 @@ class Definition:
     configs: Mapping[Family, Config]
 
     @classmethod
-    def of(cls, op_type: str, declared: DeclaredOp) -> "Definition":
+    def of(cls, op_type: str, declared: DeclaredOp, families: Sequence[Family]) -> "Definition":
         common = declared.common
         configs = {
             _FAMILIES[soc.lower()]: Config(
                 _replaced(common.inputs, own.inputs), _replaced(common.outputs, own.outputs), own.settings
             )
             for soc, own in declared.socs.items()
-            if soc.lower() in _FAMILIES
+            if _FAMILIES.get(soc.lower()) in families
         }
         first = next(iter(configs.values()), common)
         inputs = tuple(
@@ -63,6 +63,12 @@ class Definition:
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         return self.inputs + self.outputs
+
+    def takes_the_calls_of(self, other: "Definition") -> bool:
+        def call(it: Definition) -> object:
+            return [tensor.is_read for tensor in it.inputs], len(it.outputs), it.attributes
+
+        return call(self) == call(other)
 
     def kernel_of(self, family: Family) -> tuple[str, str]:
         """The stem of the kernel's file, and its entry."""

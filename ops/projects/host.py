@@ -4,34 +4,62 @@ import json
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
 from tilewright.kernels.builder import BuildError, build, run_tool
-from tilewright.ops.projects.toolkit import ALWAYS_INCLUDED, OUR_HEADERS, STAND_INS
-from tilewright.ops.sources import Sources, blanked, short_hash
+from tilewright.kernels.cxx import blanked
+from tilewright.ops.projects.layout import Layout
+from tilewright.ops.projects.toolkit import ALWAYS_INCLUDED, OUR_HEADERS, STAND_INS, TOOLKIT_HEADERS
+from tilewright.ops.sources import Sources, short_hash
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Variant
 
 _HEADERS = OUR_HEADERS / "host"
 # The op may do without a file for another chip, or without the file of another op in its folder.
 _FOR_OTHER_CHIPS = re.compile(r"arch(?!22|32)\d\d|regbase|310|950|910_?95|_apt|simt", re.IGNORECASE)
-_ERROR = re.compile(r"^.*\berror\b.*$", re.MULTILINE)
+_ERROR = re.compile(r"^.*\berror:.*$", re.MULTILINE)
 _NOT_FOUND = re.compile(r"error: '?(\S+?)'?(?:: No such file| file not found)")
 _UNDECLARED = re.compile(
     "not a member|no member|not (been )?declared|undeclared|not name a type|unknown type"
 )
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(_Z\w+)")
 _MOST_ERRORS = 3
+_EXPORTED = re.compile(r"^#define TILEWRIGHT_APPLY_WINNER\(", re.MULTILINE)
+_APPLYING = r"\bTILEWRIGHT_APPLY_WINNER\([^()]*\);[ \t]*(//.*)?"
 
 
-def build_host(sources: Sources) -> Path:
+class HostCode:
+    """The host's sources, less any lines that put winners back: those are no part of what is tuned."""
+
+    def __init__(self, layout: Layout, roots: Sequence[Path]) -> None:
+        include = [layout.folder / "op_host", *layout.include, layout.folder / "op_kernel"]
+        sources = Sources(roots, include, TOOLKIT_HEADERS)
+        texts = {Path(path_of(text)).name: text for _, text in sources.copies()[0]}
+        more = [path for path in layout.common_host_files() if f"{path.stem}.h" in texts]
+        # A host may compute a template key by itself, and the wrapper must still learn how to read one.
+        if "ASCENDC_TPL_ARGS_DECL" not in sources.identifiers:
+            more += layout.kernel_headers_with("ASCENDC_TPL_ARGS_DECL")
+        exports = [rf"(.*/)?{re.escape(name)}" for name, text in texts.items() if _EXPORTED.search(text)]
+        if more or exports:
+            sources = Sources(
+                [*roots, *more], include, re.compile("|".join([TOOLKIT_HEADERS.pattern, *exports]))
+            )
+        added = re.compile("|".join([_APPLYING, *(rf'#[ \t]*include[ \t]*["<]{it}[">].*' for it in exports)]))
+        self.roots = sources.root_names
+        self.files = tuple((name, added.sub("", text)) for name, text in sources.copies()[0])
+        # Without the line that says where each file lies, and without the blank ones.
+        lines = (line for _, text in self.files for line in text.split("\n")[1:])
+        self.version = short_hash(*filter(str.strip, lines))
+
+
+def build_host(files: tuple[tuple[str, str], ...], roots: Sequence[str]) -> Path:
     """The program that `process.py` talks to. Raises `BuildError`."""
-    files, _ = sources.copies()
     # Nothing of the host's code depends on the architecture.
-    return build(_HostCompiler(), Variant(files, " ".join(sources.root_names), 2201))
+    return build(_HostCompiler(), Variant(files, " ".join(roots), 2201))
 
 
 def is_for_other_chips(path: str) -> bool:

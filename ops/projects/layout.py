@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tilewright.kernels.cxx import blanked
 from tilewright.ops.projects.toolkit import OUR_HEADERS
-from tilewright.ops.sources import blanked
-from tilewright.tiling.socs import Family
+from tilewright.tiling.socs import FAMILIES, Family
 
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
+_FOLDER_OF_950 = "arch35"
 _MOST_LEVELS = 4  # from a project up to the root of its repository
 # Under that root, in CANN's operator libraries and in those that took their layout.
 _COMMON_HEADERS = (
@@ -40,26 +41,48 @@ class Layout:
         common = [each / name for each in self._above for name in _COMMON_HEADERS]
         self.include = [*include, *filter(Path.is_dir, common), folder, *self._above]
 
-    def host_files(self) -> list[Path]:
-        """Those that may define the op or tile it."""
+    def host_files(self) -> dict[tuple[Family, ...], list[Path]]:
+        """Those that may define an op or tile it, by the SoCs that one build of them serves."""
         host = self.folder / "op_host"
-        return [
+        paths = [
             path
             for path in _sources_in(host)
             if not _NOT_FOR_TILING.search(path.relative_to(host).as_posix())
-            or _REGISTERS.search(code_of(path))
+            or _REGISTERS.search(_code_of(path))
         ]
+        own = {path.name: path for path in paths if path.parent == host / _FOLDER_OF_950}
+        usual = [path for path in paths if path not in own.values()]
+        # The 950's files add to the others, unless they define an op anew: then they replace their namesakes.
+        if usual and any("OP_ADD" in _code_of(path) for path in own.values()):
+            return {
+                ("910B", "910_93"): usual,
+                ("950",): [*own.values(), *(it for it in usual if it.name not in own)],
+            }
+        return {FAMILIES: paths}
 
     def common_host_files(self) -> list[Path]:
         """The repository's own, of which a project may need some."""
         return [*filter(Path.is_file, (each / name for each in self._above for name in _COMMON_HOST_SOURCES))]
 
-    def kernel_file(self, stem: str, entry: str) -> tuple[Path, str] | None:
+    def kernel_headers_with(self, macro: str) -> list[Path]:
+        return [path for path in sorted((self.folder / "op_kernel").rglob("*.h")) if macro in _code_of(path)]
+
+    def kernel_file(self, stem: str, entry: str, family: Family) -> tuple[Path, str] | None:
         """The file and its entry. Builds differ in where they put a name's underscores."""
+
+        def distance(path: Path) -> tuple[bool, bool]:
+            return _letters(path.stem) != _letters(stem), (path.parent.name == _FOLDER_OF_950) != (
+                family == "950"
+            )
+
         wanted = {_letters(stem), _letters(entry)}
-        paths = _sources_in(self.folder / "op_kernel")
-        for path in sorted(paths, key=lambda it: (_letters(it.stem) != _letters(stem), len(it.parts))):
-            for name in re.findall(r"\b__global__\b[^;{]*?\bvoid\s+(\w+)\s*\(", code_of(path)):
+        paths = [
+            *_sources_in(self.folder / "op_kernel"),
+            *_sources_in(self.folder.parent / stem / "op_kernel"),
+        ]
+        paths.sort(key=distance)
+        for path in paths:
+            for name in re.findall(r"\b__global__\b[^;{]*?\bvoid\s+(\w+)\s*\(", _code_of(path)):
                 if _letters(name) in wanted:
                     return path, name
         return next(((path, entry) for path in paths if path.stem == stem), None)
@@ -94,7 +117,7 @@ class Layout:
         )
 
 
-def code_of(path: Path) -> str:
+def _code_of(path: Path) -> str:
     return blanked(path.read_text("utf-8", "replace"))
 
 

@@ -2,16 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tilewright.kernels.builder import BuildError
 from tilewright.ops.projects.definition import Definition
-from tilewright.ops.projects.host import build_host, is_for_other_chips, path_of
-from tilewright.ops.projects.layout import Layout, code_of
+from tilewright.ops.projects.host import HostCode, build_host, is_for_other_chips
+from tilewright.ops.projects.layout import Layout
 from tilewright.ops.projects.process import TilingProcess
-from tilewright.ops.projects.project import Project
+from tilewright.ops.projects.project import Build, Project
 from tilewright.ops.projects.requests import ProjectRequest
-from tilewright.ops.projects.toolkit import TOOLKIT_HEADERS
 from tilewright.ops.projects.wrapper import Wrapper
 from tilewright.ops.sources import Sources
 from tilewright.tiling.errors import Mistake
@@ -26,17 +26,14 @@ def load_project_ops(folder: Path, include: Sequence[Path] = ()) -> list[Op]:
     folder = folder.resolve()
     if not ((folder / "op_host").is_dir() and (folder / "op_kernel").is_dir()):
         raise Mistake(f"{folder} is no op project, which has the folders op_host and op_kernel")
+    loader = _Loader(Layout(folder, include))
     try:
-        ops, problems = _Loader(Layout(folder, include)).load()
-    except BuildError as error:
-        raise Mistake(f"{folder}: the host code does not compile:\n{error}") from None
+        ops = loader.load()
     except OSError as error:
         raise Mistake(f"{folder}: {error}") from None
     if not ops:
-        raise Mistake(
-            f"{folder}: {problems[0] if problems else 'no file in op_host defines an op with OP_ADD'}"
-        )
-    for problem in problems:
+        raise Mistake(f"{folder}: {[*loader.problems, 'no file in op_host defines an op with OP_ADD'][0]}")
+    for problem in loader.problems:
         _log.warning("%s is loaded in part: %s", folder, problem)
     return ops
 
@@ -59,54 +56,67 @@ def definition_of(op: Op) -> Definition | None:
 class _Loader:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._host = self._host_sources()
-        self._process = TilingProcess(build_host(self._host), layout.folder)
         self._kernels: dict[Path, Sources] = {}
+        self._definitions: dict[str, Definition] = {}
+        self._builds: dict[str, dict[Family, Build | str]] = {}  # a text says why there is none
+        self.problems: list[str] = []  # why an op is missing
 
-    def load(self) -> tuple[list[Op], list[str]]:
-        """The ops, and why any other is missing."""
-        declared, ops = self._process.declared, []
-        problems = [f"{path} does not compile:\n{message}" for path, message in declared.left_out.items()]
-        # A file that was left out may well register a tiling for the 950, and then ours would not be CANN's.
-        lacks_950 = any(map(is_for_other_chips, declared.left_out))
-        for op_type, declared_op in declared.ops.items():
-            definition = Definition.of(op_type, declared_op)
-            families = [it for it in FAMILIES if it in definition.configs and not (it == "950" and lacks_950)]
-            wrappers = {family: found for family in families if (found := self._wrapper(definition, family))}
-            if not families:
-                socs = ", ".join(declared_op.socs) or "no SoC"
-                problems.append(f"{op_type} is defined for {socs}, and not for a 910B, a 910_93 or a 950")
-            elif not declared_op.has_tiling:
-                problems.append(f"no file in op_host registers a tiling function for {op_type}")
-            elif not wrappers:
-                entry = definition.kernel_of(families[0])[1]
-                problems.append(f"no file in op_kernel has the kernel {entry} of {op_type}")
+    def load(self) -> list[Op]:
+        for families, files in self._layout.host_files().items():
+            self._add_host(families, HostCode(self._layout, files))
+        ops = []
+        for op_type, builds in self._builds.items():
+            if any(isinstance(build, Build) for build in builds.values()):
+                ops.append(Project(self._layout.folder, self._definitions[op_type], builds).as_op())
             else:
-                project = Project(self._layout.folder, definition, self._process, wrappers)
-                ops.append(project.as_op(self._host.version))
-        return ops, problems
+                self.problems.append(str(next(iter(builds.values()))))
+        return ops
 
-    def _host_sources(self) -> Sources:
-        layout = self._layout
-        include = [layout.folder / "op_host", *layout.include, layout.folder / "op_kernel"]
-        roots = layout.host_files()
-        sources = Sources(roots, include, TOOLKIT_HEADERS)
-        included = {Path(path_of(text)) for _, text in sources.copies()[0]}
-        more = [
-            path for path in layout.common_host_files() if f"{path.stem}.h" in {it.name for it in included}
-        ]
-        # A host may compute a template key by itself, and the wrapper must still learn how to read one.
-        if "ASCENDC_TPL_ARGS_DECL" not in sources.identifiers:
-            headers = sorted((layout.folder / "op_kernel").rglob("*.h"))
-            more += [path for path in headers if "ASCENDC_TPL_ARGS_DECL" in code_of(path)]
-        return Sources([*roots, *more], include, TOOLKIT_HEADERS) if more else sources
+    def _add_host(self, families: Sequence[Family], code: HostCode) -> None:
+        try:
+            process = TilingProcess(build_host(code.files, code.roots), self._layout.folder)
+        except BuildError as error:
+            self.problems.append(f"the host code does not compile:\n{error}")
+            return
+        left_out = {
+            path: f"{path} does not compile:\n{why}" for path, why in process.declared.left_out.items()
+        }
+        for_950 = [left_out.pop(path) for path in [*left_out] if is_for_other_chips(path)]
+        self.problems += left_out.values()
+        for op_type, declared in process.declared.ops.items():
+            definition = Definition.of(op_type, declared, families)
+            known = self._definitions.setdefault(op_type, definition)
+            if not known.configs:
+                socs = ", ".join(declared.socs) or "no SoC"
+                self.problems.append(
+                    f"{op_type} is defined for {socs}, and not for a 910B, a 910_93 or a 950"
+                )
+            self._definitions[op_type] = replace(known, configs={**known.configs, **definition.configs})
+            for family in (family for family in FAMILIES if family in definition.configs):
+                build: Build | str
+                # A file that was left out may register a tiling for the 950, so ours might not be CANN's.
+                if family == "950" and for_950:
+                    build = for_950[0]
+                elif not definition.takes_the_calls_of(known):
+                    build = f"{op_type} has other tensors or attributes on a {family}"
+                elif not declared.has_tiling:
+                    build = f"no file in op_host registers a tiling function for {op_type}"
+                else:
+                    build = self._build(definition, family, process, code)
+                self._builds.setdefault(op_type, {})[family] = build
+        if not process.declared.ops:
+            self.problems += for_950
 
-    def _wrapper(self, definition: Definition, family: Family) -> Wrapper | None:
-        if not (found := self._layout.kernel_file(*definition.kernel_of(family))):
-            return None
+    def _build(
+        self, definition: Definition, family: Family, process: TilingProcess, code: HostCode
+    ) -> Build | str:
+        stem, entry = definition.kernel_of(family)
+        if not (found := self._layout.kernel_file(stem, entry, family)):
+            return f"no file in op_kernel has the kernel {entry} of {definition.op_type}"
         path, kernel = found
         if path not in self._kernels:
             with self._layout.kernel_include() as include:
                 self._kernels[path] = Sources([path], include)
         auto_sync = self._layout.has_auto_sync(definition.op_type, family)
-        return Wrapper(definition, self._process.declared, self._kernels[path], kernel, auto_sync)
+        wrapper = Wrapper(definition, process.declared, self._kernels[path], kernel, auto_sync)
+        return Build(process, code.version, wrapper)

@@ -10,6 +10,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from tilewright.tiling.socs import Platform
 CPU_LIMIT_MS = 1000
 CLOCK_LIMIT_S = 10  # for a function that sleeps or waits
 MEMORY_LIMIT_BYTES = 1 << 30
+_MOST_REMEMBERED = 512
 _MOST_LOG_BYTES = 1500
 _ELEMENTS = {"Bool": "?", "Int": "q", "Float": "f"}
 
@@ -47,12 +49,18 @@ class TilingProcess:
     def __init__(self, program: Path, folder: Path) -> None:
         self._program, self._folder = program, folder
         self._idle: dict[int, list[_Child]] = defaultdict(list)  # by our process id, which a fork changes
+        self._remembered = lru_cache(_MOST_REMEMBERED)(self._ask)
         child = self._start()
         self.declared: Declared = TypeAdapter(Declared).validate_python(json.loads(child.description))
         self._idle[os.getpid()].append(child)
 
     def tile(self, request: ProjectRequest, platform: Platform) -> Tiled:
-        idle, call = self._idle[os.getpid()], _call(request, platform)
+        definition = request.definition
+        names = tuple(parameter.name for parameter in definition.inputs)
+        return self._remembered(_call(request, platform), definition.op_type, names)
+
+    def _ask(self, call: bytes, op_type: str, inputs: Sequence[str]) -> Tiled:
+        idle = self._idle[os.getpid()]
         answer: dict[str, str] = {}
         while "ended" not in answer:
             try:
@@ -63,7 +71,7 @@ class TilingProcess:
             if is_new and "ended" not in answer:
                 raise Mistake(f"{self._folder}: the process that runs the tiling function ended{child.log()}")
         try:
-            return self._tiled(request, answer, child)
+            return self._tiled(op_type, inputs, answer, child)
         finally:
             idle.append(child)
 
@@ -73,15 +81,15 @@ class TilingProcess:
             raise Mistake(f"{self._folder}: the host code crashed or hung as it started{child.log()}")
         return child
 
-    def _tiled(self, request: ProjectRequest, answer: dict[str, str], child: "_Child") -> Tiled:
-        function, ending = f"the tiling function of {request.definition.op_type}", int(answer["ended"])
+    def _tiled(self, op_type: str, inputs: Sequence[str], answer: dict[str, str], child: "_Child") -> Tiled:
+        function, ending = f"the tiling function of {op_type}", int(answer["ended"])
         if "tiled" in answer:
             *numbers, data = answer["tiled"].split(" ")
             return Tiled._make([*map(int, numbers), bytes.fromhex(data)])
         if "refused" in answer:
             raise Refused(f"{function} refused the request{child.log() or ', and logged no reason'}")
         if "read" in answer:
-            name = request.definition.inputs[int(answer["read"])].name
+            name = inputs[int(answer["read"])]
             cause = f"reads the values of {name}, which its definition does not mark with ValueDepend"
         elif ending == signal.SIGPROF:
             cause = f"did not end within {CPU_LIMIT_MS} ms of CPU time"

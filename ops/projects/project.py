@@ -1,34 +1,41 @@
 """One operator of a project, as an `Op`: its own tiling function is told of fewer cores or less UB."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field as Described
 
 from tilewright.ops.projects.declared import DTYPE_NAMES
 from tilewright.ops.projects.definition import Definition
 from tilewright.ops.projects.process import Tiled, TilingProcess
-from tilewright.ops.projects.requests import ProjectRequest, request_model
+from tilewright.ops.projects.requests import ProjectRequest, request_model, signature
 from tilewright.ops.projects.tensors import arguments_of, tensors_of
+from tilewright.ops.projects.toolkit import OUR_HEADERS
 from tilewright.ops.projects.wrapper import Wrapper
 from tilewright.ops.sources import short_hash
-from tilewright.tiling.errors import Refused
+from tilewright.tiling.errors import Mistake, Refused
 from tilewright.tiling.launches import MAX_BLOCK_DIM, Tiling, Variant
-from tilewright.tiling.op import Compiled, Entry, Kernel, Knobs, Op, Plan
+from tilewright.tiling.op import (
+    NEEDS_ATOMIC,
+    SCHEDULE_MODE,
+    Compiled,
+    Entry,
+    Kernel,
+    Knobs,
+    Op,
+    Plan,
+    Registered,
+)
 from tilewright.tiling.socs import SOCS, Arch, Family, Platform, find_platform
 from tilewright.tiling.tensors import Tensor
 from tilewright.tiling.values import Positive, require_tensor_size
 
-# What else a tiling function sets. They are among a tiling's constants, unless they are 0.
-SCHEDULE_MODE, NEEDS_ATOMIC = "TILEWRIGHT_SCHEDULE_MODE", "TILEWRIGHT_NEEDS_ATOMIC"
-
 _CORES = (1, 2, 4, 8, 12, 16, 20, 24, 32, 40, 48, 56, 64)
 _UB_SIXTEENTHS = (16, 12, 8, 6, 4, 2, 1)
-_MOST_REMEMBERED = 1024
 _EXAMPLE_SOCS: dict[Family, str] = {
     "910B": "Ascend910B2",
     "910_93": "Ascend910_9382",
@@ -44,31 +51,42 @@ class ProjectKnobs(Knobs):
     ub_bytes: Positive | None = None
 
 
-class Project:
-    def __init__(
-        self, folder: Path, definition: Definition, process: TilingProcess, wrappers: Mapping[Family, Wrapper]
-    ) -> None:
-        self._folder, self._definition, self._process, self._wrappers = folder, definition, process, wrappers
-        self._request = request_model(definition)
-        self._tile = lru_cache(_MOST_REMEMBERED)(process.tile)
-        # The two families of one architecture share a kernel.
-        self._by_arch = {soc.arch: wrappers[soc.family] for soc in reversed(SOCS) if soc.family in wrappers}
+class Build(NamedTuple):
+    """The host's and the kernel's code for one family of SoCs."""
 
-    def as_op(self, host_version: str) -> Op:
-        wrappers = list(self._wrappers.values())
-        kernel_version = short_hash(*(f"{it.sources.version} {it.auto_sync}" for it in wrappers))
-        version = short_hash(host_version, kernel_version)
+    process: TilingProcess
+    host_version: str
+    wrapper: Wrapper
+
+
+class Project:
+    def __init__(self, folder: Path, definition: Definition, builds: Mapping[Family, Build | str]) -> None:
+        """A text in place of a build says why there is none."""
+        self._folder, self._definition = folder, definition
+        self._builds = {family: build for family, build in builds.items() if isinstance(build, Build)}
+        self._lacking = {family: why for family, why in builds.items() if isinstance(why, str)}
+        self._request = request_model(definition)
+        # The two families of one architecture share a kernel.
+        socs = [soc for soc in reversed(SOCS) if soc.family in self._builds]
+        self._by_arch = {soc.arch: self._builds[soc.family].wrapper for soc in socs}
+
+    def as_op(self) -> Op:
+        first = next(iter(self._builds.values())).wrapper
+        version = short_hash(*(build.host_version + build.wrapper.version for build in self._builds.values()))
         kernel = Kernel(
             name="custom",
-            families=tuple(self._wrappers),
-            entry=Entry(wrappers[0].entry, (), 1, version, version),
+            families=(*self._builds, *self._lacking),
+            entry=Entry(first.entry, (), 1, version, version),
             code=Compiled(self._variant),
             knobs=ProjectKnobs,
             plan=self._plan,
             proposals=_proposals,
+            registered=Registered(
+                self._definition.op_type, signature(self._definition), self._kernel_files()
+            ),
         )
         return Op(
-            name=wrappers[0].kernel.lower(),
+            name=first.kernel.lower(),
             summary=f"The CANN operator {self._definition.op_type}.",
             request=self._request,
             tensors=self._tensors,
@@ -78,7 +96,14 @@ class Project:
             origin=str(self._folder),
         )
 
+    def _kernel_files(self) -> tuple[tuple[str, bytes], ...]:
+        paths = {path for build in self._builds.values() for path in build.wrapper.paths}
+        theirs = sorted(path for path in paths if not path.is_relative_to(OUR_HEADERS.resolve()))
+        return tuple((os.path.relpath(path, self._folder), path.read_bytes()) for path in theirs)
+
     def _plan(self, request: ProjectRequest, platform: Platform, knobs: ProjectKnobs) -> Plan:
+        if why := self._lacking.get(platform.soc.family):
+            raise Mistake(f"{self._folder} cannot be tiled for a {platform.soc.family}: {why}")
         told = Platform(platform.soc, knobs.cores or platform.cores, knobs.ub_bytes or platform.ub_bytes)
         for name in ("cores", "ub_bytes"):
             if getattr(told, name) > (most := getattr(platform, name)):
@@ -109,6 +134,9 @@ class Project:
         )
         return Plan(tiling, ProjectKnobs(cores=told.cores, ub_bytes=told.ub_bytes))
 
+    def _tile(self, request: ProjectRequest, told: Platform) -> Tiled:
+        return self._builds[told.soc.family].process.tile(request, told)
+
     def _variant(self, tiling: Tiling, arch: Arch) -> Variant:
         return self._by_arch[arch].variant(tiling, arch)
 
@@ -117,7 +145,7 @@ class Project:
 
     def _is_filled(self, request: ProjectRequest) -> bool:
         """CANN gives outputs their initial value only if the tiling function asks, with SetNeedAtomic."""
-        for family in self._wrappers if self._has_initial_values else ():
+        for family in self._builds if self._has_initial_values else ():
             with suppress(Refused):
                 return bool(self._tile(request, find_platform(_EXAMPLE_SOCS[family])).needs_atomic)
         return False
@@ -131,7 +159,7 @@ class Project:
 
     def _guess_example(self) -> dict[str, Any]:
         """The definition gives dtypes, but no shapes."""
-        definition, family = self._definition, next(iter(self._wrappers))
+        definition, family = self._definition, next(iter(self._builds))
         kinds = definition.kinds(family, [None] * len(definition.parameters))
         tensors = [
             None if it.is_optional else {"shape": _EXAMPLE_SHAPE, "dtype": DTYPE_NAMES.get(kind.dtype)}

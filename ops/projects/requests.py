@@ -20,6 +20,7 @@ from tilewright.tiling.values import MAX_INTEGER, Value, require_tensor_size
 MAX_RANK = 25  # of a gert::Shape
 MAX_TENSORS = 128
 MAX_VALUES = 1 << 16
+MAX_READ_VALUES = 4096  # of an input that the tiling function reads
 MAX_LIST = 1024  # entries of an attribute
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -52,16 +53,16 @@ _Float = Annotated[_Finite, AfterValidator(_fits_float32)]
 _Number = _Int | _Finite
 _Size = Annotated[StrictInt, Field(ge=0, le=MAX_INTEGER)]
 _Bound = Annotated[_Finite, Field(ge=0)]
-# Each kind's type, and the value of an optional attribute whose definition gives none.
-_ATTRIBUTES: dict[str, tuple[Any, Any]] = {
-    "Bool": (StrictBool, False),
-    "Int": (_Int, 0),
-    "Float": (_Float, 0.0),
-    "String": (Annotated[str, Field(max_length=MAX_LIST, pattern=r"^[^\x00]*$")], ""),
-    "ListBool": (_listed(StrictBool, MAX_LIST), ()),
-    "ListInt": (_listed(_Int, MAX_LIST), ()),
-    "ListFloat": (_listed(_Float, MAX_LIST), ()),
-    "ListListInt": (_listed(_listed(_Int, 64), 64), ()),
+# Each kind's type; the value of an optional attribute whose definition gives none; its letter in a signature.
+_ATTRIBUTES: dict[str, tuple[Any, Any, str]] = {
+    "Bool": (StrictBool, False, "b"),
+    "Int": (_Int, 0, "i"),
+    "Float": (_Float, 0.0, "f"),
+    "String": (Annotated[str, Field(max_length=MAX_LIST, pattern=r"^[^\x00]*$")], "", "s"),
+    "ListBool": (_listed(StrictBool, MAX_LIST), (), "B"),
+    "ListInt": (_listed(_Int, MAX_LIST), (), "I"),
+    "ListFloat": (_listed(_Float, MAX_LIST), (), "F"),
+    "ListListInt": (_listed(_listed(_Int, 64), 64), (), "L"),
 }
 
 
@@ -92,15 +93,17 @@ class TensorRequest(Value):
 
     def check(self, parameter: Parameter) -> None:
         name, values = parameter.name, self.values
-        require_tensor_size(name, self.elements * BITS[self.dtype] // 8)
+        require_tensor_size(name, math.prod(size or 1 for size in self.shape) * BITS[self.dtype] // 8)
         if self.range and values is not None:
             raise Refused(f"{name} has both a range and values: give one of them")
         if self.range and not 0 < self.range[1] - self.range[0] < math.inf:
             raise Refused(f"the range of {name} is {list(self.range)}: its second number must be the larger")
         if isinstance(values, tuple) and len(values) != self.elements:
             raise Refused(f"{name} has {len(values)} values, but its shape holds {self.elements}")
-        if parameter.is_read and self.elements > MAX_VALUES:
-            raise Refused(f"the tiling function reads {name}, which may have at most {MAX_VALUES} elements")
+        if parameter.is_read and self.elements > MAX_READ_VALUES:
+            raise Refused(
+                f"the tiling function reads {name}, which may have at most {MAX_READ_VALUES} elements"
+            )
         if parameter.is_read and self.elements and values is None:
             raise Refused(f'the tiling function reads {name}, so give its "values"')
         if "float" not in self.dtype:
@@ -175,6 +178,9 @@ class ProjectRequest(Request):
                     tensor.check(parameter)
                 elif not parameter.is_optional:
                     raise Refused(f"the {role} {parameter.name} is required: {order}")
+        changed = [tensor for tensor in self.inputs if tensor and (tensor.in_place or not definition.outputs)]
+        if not any(tensor and tensor.elements for tensor in (*changed, *self.outputs)):
+            raise Refused("no tensor that the op writes has an element, so there is nothing to launch")
         first: dict[str, TensorRequest | None] = {}
         for parameter, each in zip(definition.parameters, self.tensors, strict=True):
             other = first.setdefault(parameter.name, each)
@@ -185,6 +191,11 @@ class ProjectRequest(Request):
         return self
 
     def geometry(self) -> tuple[int, ...]:
+        """`formats/projects.h` computes the same from a tiling context."""
+        return self._geometry
+
+    @cached_property
+    def _geometry(self) -> tuple[int, ...]:
         return geometry.shortened([*self._tensor_numbers(), *self._attribute_numbers()])
 
     def _tensor_numbers(self) -> Iterator[int]:
@@ -196,7 +207,8 @@ class ProjectRequest(Request):
             if len(self.definition.formats(at)) > 1:
                 yield kind.format
             if self.definition.parameters[at].is_read:
-                yield geometry.of_text(values_bytes(tensor).hex())
+                data = values_bytes(tensor)
+                yield from np.frombuffer(data + bytes(-len(data) % 8), "<i8").tolist()
 
     def _attribute_numbers(self) -> Iterator[int]:
         for attribute in self.definition.attributes:
@@ -218,10 +230,20 @@ def _numbers_of(attribute: Attribute, value: Any) -> Iterator[int]:
         yield geometry.of_float(_as_float32(value)) if "Float" in attribute.kind else int(value)
 
 
+def signature(definition: Definition) -> tuple[str, str, str]:
+    """What counts in a geometry: a letter for each input, output and attribute."""
+    letters = ""
+    for at, parameter in enumerate(definition.parameters):
+        letter = "v" if parameter.is_read else "t"
+        letters += letter.upper() if len(definition.formats(at)) > 1 else letter
+    attributes = "".join(_ATTRIBUTES[attribute.kind][2] for attribute in definition.attributes)
+    return letters[: len(definition.inputs)], letters[len(definition.inputs) :], attributes
+
+
 def request_model(definition: Definition) -> type[ProjectRequest]:
     fields: dict[str, Any] = {}
     for at, attribute in enumerate(definition.attributes):
-        kind, nothing = _ATTRIBUTES[attribute.kind]
+        kind, nothing, _ = _ATTRIBUTES[attribute.kind]
         default = _frozen(attribute.default)
         if default is None:
             default = ... if attribute.is_required else nothing

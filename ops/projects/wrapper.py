@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 
+from tilewright.kernels.cxx import blanked
 from tilewright.ops.projects.declared import (
     DTYPE_NAMES,
     DTYPES,
@@ -17,7 +19,7 @@ from tilewright.ops.projects.declared import (
 from tilewright.ops.projects.definition import Definition, Kind
 from tilewright.ops.projects.host import path_of
 from tilewright.ops.projects.toolkit import OUR_HEADERS
-from tilewright.ops.sources import Sources, blanked
+from tilewright.ops.sources import Sources, short_hash
 from tilewright.tiling.errors import Mistake, Refused
 from tilewright.tiling.launches import Constants, Tiling, Variant
 from tilewright.tiling.socs import Arch
@@ -51,10 +53,11 @@ class Wrapper:
     ) -> None:
         self.sources, self.kernel, self.auto_sync = sources, kernel, auto_sync
         self.entry = f"tilewright_{kernel}"
+        self.version = short_hash(sources.version, str(auto_sync))
         self._definition, self._declared = definition, declared
         self._files, _ = sources.copies()
-        paths = (path_of(text) for _, text in self._files)
-        self._key_file = next((path for path in paths if path in declared.keys), "")
+        self.paths = [Path(path_of(text)) for _, text in self._files]
+        self._key_file = next((path for path in map(str, self.paths) if path in declared.keys), "")
 
     def constants(self, kinds: Sequence[Kind]) -> Constants:
         """The macros for the tensors' dtypes and formats. Only those that the source mentions are kept."""

@@ -16,6 +16,9 @@ void LogError(const char* file, int line, const char* format, ...);
 #define DLOG_WARN 2
 #define DLOG_ERROR 3
 #define DLOG_TYPE_DEBUG 0
+// The builds of CANN's libraries define these two for their own logging macros.
+#define OPS_UTILS_LOG_SUB_MOD_NAME "OP_TILING"
+#define OPS_UTILS_LOG_PACKAGE_TYPE ""
 enum { OP = 63 };
 constexpr int32_t OP_MODULE_ID = OP;
 

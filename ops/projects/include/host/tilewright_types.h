@@ -61,6 +61,8 @@ enum C_Format { TILEWRIGHT_FORMATS(TILEWRIGHT_ROW) };
 using UINT32 = uint32_t;
 using std::make_shared, std::map, std::pair, std::string, std::to_string, std::unique_ptr, std::vector;
 
+namespace AscendC {}
+
 namespace ge {
 
 #define TILEWRIGHT_ROW(name, number, ...) DT_##name = number,
@@ -75,6 +77,7 @@ using float32_t = float;
 using graphStatus = uint32_t;
 using Status = uint32_t;
 constexpr graphStatus GRAPH_SUCCESS = 0, GRAPH_FAILED = 0xFFFFFFFF, GRAPH_PARAM_INVALID = 50331649;
+constexpr graphStatus GRAPH_NULL_PTR = 50331538;
 constexpr Status SUCCESS = 0, FAILED = 0xFFFFFFFF;
 constexpr int64_t UNKNOWN_DIM = -1, UNKNOWN_DIM_NUM = -2;
 constexpr int32_t kDataTypeSizeBitOffset = 1000;
