@@ -11,8 +11,8 @@ from tilewright.tiling.workloads import parse_workload
 MUTATIONS = {
     "no wait for the loads": (r"loaded.Set\(set\);\s+loaded.Wait\(set\);", "", "missing wait"),
     "no wait for the vector calls": (r"computed.Set\(set\);\s+computed.Wait\(set\);", "", "missing wait"),
-    "no wait for the store": (r"stored.Wait\(set\);", "Double::core.flags.clear();", "missing wait"),
-    "no barrier": (r"(Adds\(.*;)\s+PipeBarrier<PIPE_V>\(\);", r"\1", "in Adds: missing wait"),
+    "no wait for the store": (r"stored.Wait\(set\);", "", "missing wait"),
+    "no barrier": (r"(Adds\(.*;)\s+PipeBarrier<PIPE_V>\(\);", r"\1", "missing wait: Adds"),
     "a flag set twice": (r"stored.Set\(set\);", "stored.Set(0);", "set twice"),
     "one flag for all sets": (
         r"loaded.Set\(set\);\s+loaded.Wait\(set\);",
@@ -27,7 +27,7 @@ MUTATIONS = {
     "past the tensor": (r"first_ = row .*;", r"\g<0> ++first_;", "outside its tensor"),
     "too many bursts": (r"params.blockCount = .*;", "params.blockCount = 4096;", "4095 bursts"),
     "a negative gap": (r"params.srcStride = .*;", r"\g<0> if (!store) params.srcStride = -1;", "outside"),
-    "fresh UB stored": (r"LoadRows\(ubData_.*;", "", "differs from NumPy"),
+    "fresh UB stored": (r"LoadRows\(ubData_.*;", "", "that nothing wrote"),
     "a mask read as floats": (r"Cast\(ubMask_.*;", "", "differs from NumPy"),
     "a transfer not listed": (
         r"op.Load\(\);",
@@ -50,10 +50,10 @@ WORKLOAD = {
 def with_every_mutation(text):
     """A variable picks one at run time, so that one build serves all."""
     for name, (pattern, replacement, _) in MUTATIONS.items():
-        chosen = f'std::getenv("MUTATION") == std::string("{name}")'
+        chosen = f'!strcmp(getenv("MUTATION"), "{name}")'
         text, found = re.subn(pattern, rf"if ({chosen}) {{ {replacement} }} else {{ \g<0> }}", text)
         assert found == 1, f"the source has {found} places for {name}"
-    return text
+    return "#include <stdlib.h>\n#include <string.h>\n" + text
 
 
 @pytest.mark.parametrize("mutation", MUTATIONS)
@@ -67,9 +67,9 @@ def test_a_mutation_fails(mutation, monkeypatch):
         assert_source_is_right(workload, tiling, edit=with_every_mutation)
 
 
-def test_a_type_that_the_architecture_lacks_does_not_compile():
+def test_a_type_that_the_architecture_lacks_is_a_fault():
     workload = parse_workload({"op": "clamp", "soc": "Ascend910B2", "dtype": "int16", "shape": [8], "min": 0})
-    with pytest.raises(Fault, match="cannot order this type"):
+    with pytest.raises(Fault, match="Maxs cannot take int8"):
         assert_source_is_right(
             workload,
             workload.plan().tiling,

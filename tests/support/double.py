@@ -1,13 +1,11 @@
-"""Run our Ascend C sources on the test double in `ascendc/`."""
+"""Run our Ascend C sources on the CPU runner, where even a warning is a fault."""
 
-import ctypes
 import hashlib
 import shutil
 import subprocess
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -15,6 +13,9 @@ from filelock import FileLock
 
 from support.vectors import ROOT
 from tilewright.kernels.arrays import same, unsigned
+from tilewright.kernels.cpu.compiler import build_binary
+from tilewright.kernels.cpu.findings import NotBuilt
+from tilewright.kernels.cpu.launch import Buffer, Dma, Launch, run_here
 from tilewright.kernels.program import Transfer
 from tilewright.kernels.schedule import schedule
 from tilewright.kernels.semantics import output_of, program_of, tensors_of
@@ -27,20 +28,6 @@ BUILDS = ROOT / ".cache" / "doubles"
 
 class Fault(Exception):
     """The source broke a rule of the hardware."""
-
-
-class Dma(NamedTuple):
-    core: int
-    store: bool
-    tensor: str
-    offset: int
-    bursts: int
-    burst_bytes: int
-    pitch: int
-    ub_pitch: int
-
-    def without_unused_gaps(self):
-        return self if self.bursts > 1 else self._replace(pitch=0, ub_pitch=0)
 
 
 def build_command(source_path, entry, arch, output):
@@ -69,31 +56,42 @@ def library(text, entry, arch):
     return built
 
 
-def launch(path, block_dim, arguments):
-    """Run a library on byte arrays, given by name in the entry's order. Returns its transfers."""
-    kernel, count, error = ctypes.CDLL(path), len(arguments), ctypes.create_string_buffer(512)
-    pointers = (ctypes.c_void_p * count)(*(array.ctypes.data for array in arguments.values()))
-    sizes = (ctypes.c_uint64 * count)(*(array.nbytes for array in arguments.values()))
-    if kernel.double_launch(block_dim, count, pointers, sizes, error, ctypes.c_size_t(len(error))):
-        raise Fault(error.value.decode())
-    kernel.double_transfers.restype = ctypes.POINTER(ctypes.c_int64 * len(Dma._fields))
-    logged, names = ctypes.c_size_t(), list(arguments)
-    return [
-        Dma(core, bool(store), names[argument], *box).without_unused_gaps()
-        for core, store, argument, *box in kernel.double_transfers(ctypes.byref(logged))[: logged.value]
-    ]
+@cache
+def _binary(variant):
+    if not shutil.which("g++"):
+        pytest.skip("needs g++")
+    try:
+        return build_binary(variant)
+    except NotBuilt as error:
+        raise Fault(str(error)) from None
+
+
+def _without_unused_gaps(dma):
+    return dma if dma.bursts > 1 else dma._replace(pitch=0, ub_pitch=0)
 
 
 def run_source(workload, tiling, buffers, edit=lambda text: text):
     """Change the output in `buffers` in place, and return the transfers. `edit` may mutate the source."""
-    kernel = workload.kernel
-    given = {**buffers, "tiling": np.frombuffer(tiling.data, np.uint8)}
-    arguments = {name: given.get(name, np.empty(0, np.uint8)) for name in workload.kernel.entry.arguments}
-    return launch(
-        library(edit(kernel.code.standalone), kernel.entry.name, workload.platform.soc.arch),
-        tiling.block_dim,
-        arguments,
+    kernel, arch = workload.kernel, workload.platform.soc.arch
+    variant = kernel.code.variant(tiling, arch)
+    # Our kernels leave no sync to the compiler, and keep out of the UB that the vendor's calls use.
+    variant = variant._replace(
+        files=tuple((name, edit(text)) for name, text in variant.files), auto_sync=False
     )
+    given = {**buffers, "tiling": np.frombuffer(tiling.data, np.uint8)}
+    launch = Launch(
+        _binary(variant),
+        tiling.block_dim,
+        [None if isinstance(it, str) and it not in given else it for it in kernel.arguments(tiling)],
+        [Buffer(name, array.nbytes, address=array.ctypes.data) for name, array in given.items()],
+        ub_bytes={2201: 188416, 3510: 253952}[arch],
+        strict=True,
+        logs_transfers=True,
+    )
+    outcome = run_here(launch)
+    if findings := outcome.problems + outcome.warnings:
+        raise Fault("\n".join(map(str, findings)))
+    return [_without_unused_gaps(dma) for dma in outcome.transfers]
 
 
 def listed_transfers(program):
@@ -104,7 +102,7 @@ def listed_transfers(program):
             [(bursts, pitch, ub_pitch)] = rows or [(1, 0, 0)]
             for moves in product(*([i * stride for i in range(size)] for size, stride, _ in calls)):
                 box = (event.start(step.memory) + sum(moves), bursts, elements * step.width, pitch, ub_pitch)
-                yield Dma(event.core, step.store, step.memory.space, *box).without_unused_gaps()
+                yield _without_unused_gaps(Dma(event.core, step.store, step.memory.space, *box))
 
 
 def assert_source_is_right(workload, tiling, seed=0, edit=lambda text: text):

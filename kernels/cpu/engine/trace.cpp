@@ -1,0 +1,173 @@
+// Counts what each core does, and writes all that a run found as JSON.
+#include <cstdio>
+
+#include "state.h"
+
+namespace OnCpu {
+
+static void CountVector(const Call &call, int64_t elements, int width, int64_t repeats, int64_t times)
+{
+    std::vector<VectorRow> &rows = core->trace.vectors;
+    auto row = std::find_if(rows.begin(), rows.end(), [&](const VectorRow &it) {
+        return it.name == call.name && it.kind == call.kind && it.width == width;
+    });
+    if (row == rows.end()) row = rows.insert(row, {call.name, call.kind, width, 0, 0, 0});
+    row->calls += times;
+    row->elements += times * elements;
+    row->repeats += times * (repeats < 0 ? (elements * width + REPEAT - 1) / REPEAT : repeats);
+}
+
+void Cost(const Call &call, int64_t elements, int width, int64_t times) { CountVector(call, elements, width, -1, times); }
+
+void IssueVector(const Call &call, int64_t elements, int width, int64_t repeats)
+{
+    Issue(VECTOR, call.name, call.site);
+    CountVector(call, elements, width, repeats, 1);
+}
+
+void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span, bool inPlace)
+{
+    Trace &trace = core->trace;
+    const auto [found, isNew] = trace.rowOfShape.try_emplace(shape, trace.transfers.size());
+    if (isNew) trace.transfers.push_back({shape, 0, 0, offset, offset, 0, offset, false});
+    TransferRow &row = trace.transfers[found->second];
+    const int64_t step = std::abs(offset - row.last);
+    if (step && (!row.step || step < row.step)) row.step = step;
+    ++row.calls;
+    row.addressBits |= offset;
+    row.low = std::min(row.low, offset);
+    row.high = std::max(row.high, offset + span);
+    row.last = offset;
+    row.inPlace |= inPlace;
+}
+
+// How many rounds back lies the last one whose work on `pipe` had surely ended. 1 means no overlap at all.
+static void CountLag(int64_t *counts, const Clock &known, Pipe pipe)
+{
+    const Trace &trace = core->trace;
+    for (int64_t lag = 1; lag <= MOST_LAG; ++lag) {
+        const uint32_t last = lag < trace.rounds ? trace.roundStarts[(trace.rounds - lag) % MOST_LAG][pipe] : 0;
+        if (!last) return;
+        if (known[pipe] >= last || lag == MOST_LAG) return void(++counts[lag]);
+    }
+}
+
+void EndRound()
+{
+    Trace &trace = core->trace;
+    CountLag(trace.lags[0], trace.knownToLoad, VECTOR);
+    CountLag(trace.lags[1], trace.knownToLoad, STORE);
+    if (core->issued[VECTOR]) CountLag(trace.lags[2], trace.knownToVector, STORE);
+}
+
+void CountRound(Pipe pipe)
+{
+    Trace &trace = core->trace;
+    if (pipe == LOAD && !trace.isLoading) {
+        EndRound();
+        trace.roundStarts[trace.rounds++ % MOST_LAG] = core->issued;
+    }
+    trace.isLoading = pipe == LOAD;
+    if (pipe != STORE) (pipe == LOAD ? trace.knownToLoad : trace.knownToVector) = core->after;
+}
+
+bool DoSameWork(const Trace &a, const Trace &b)
+{
+    const auto sameTransfers = [](const TransferRow &x, const TransferRow &y) { return x.shape == y.shape && x.calls == y.calls; };
+    const auto sameVectors = [](const VectorRow &x, const VectorRow &y) {
+        return x.name == y.name && x.calls == y.calls && x.elements == y.elements;
+    };
+    return std::equal(a.transfers.begin(), a.transfers.end(), b.transfers.begin(), b.transfers.end(), sameTransfers) &&
+           std::equal(a.vectors.begin(), a.vectors.end(), b.vectors.begin(), b.vectors.end(), sameVectors) &&
+           a.localScalars == b.localScalars && a.globalReads == b.globalReads && a.globalWrites == b.globalWrites;
+}
+
+namespace {
+
+// Nested arrays of numbers and strings, which `trace.py` and `launch.py` read by position.
+struct Writer {
+    std::string text;
+
+    __attribute__((noinline)) void Raw(const char *token)
+    {
+        if (!text.empty() && text.back() != '[') text += ',';
+        text += token;
+    }
+
+    __attribute__((noinline)) void Put(int64_t number)
+    {
+        char digits[24];
+        snprintf(digits, sizeof digits, "%ld", number);
+        Raw(digits);
+    }
+
+    __attribute__((noinline)) void Put(const char *string)
+    {
+        Raw("\"");
+        for (const char *at = string ? string : ""; *at; ++at) {
+            if (*at == '"' || *at == '\\') text += '\\';
+            text += *at;
+        }
+        text += '"';
+    }
+
+    template <typename... Fields>
+    void Row(Fields... fields)
+    {
+        Raw("[");
+        (Put(fields), ...);
+        text += ']';
+    }
+
+    template <typename Items, typename Function>
+    void List(const Items &items, Function put)
+    {
+        Raw("[");
+        for (const auto &item : items) put(item);
+        text += ']';
+    }
+
+    template <typename Rows>
+    void Table(const Rows &rows)
+    {
+        List(rows, [&](const auto &row) { List(row, [&](int64_t number) { Put(number); }); });
+    }
+
+    void Put(int64_t block, const Trace &trace)
+    {
+        Raw("[");
+        Row(block, trace.rounds, trace.drains, trace.coreSyncs, trace.basicBlocks, trace.localScalars, trace.globalReads,
+            trace.globalWrites, trace.ubBytes);
+        List(trace.transfers, [&](const TransferRow &row) {
+            Raw("[");
+            for (int64_t field : row.shape) Put(field);
+            for (int64_t field : {row.calls, row.addressBits, row.low, row.high, row.step, row.inPlace}) Put(field);
+            text += ']';
+        });
+        List(trace.vectors, [&](const VectorRow &it) { Row(it.name, it.kind, it.width, it.calls, it.elements, it.repeats); });
+        Table(trace.queues);
+        Table(trace.flags);
+        Table(trace.implied);
+        Table(trace.lags);
+        text += ']';
+    }
+};
+
+}  // namespace
+
+std::string Json()
+{
+    Writer out;
+    out.Raw("[");
+    out.Row(run->ended, run->needsData, run->guessed, run->syncsByHardware, run->isMixed);
+    out.List(run->findings, [&](const Finding &it) {
+        out.Row(int64_t(it.kind), it.isWarning, it.text.c_str(), it.site.file, it.site.line, it.core);
+    });
+    out.List(run->memories, [&](const Memory &memory) { out.Put(memory.firstGap); });
+    out.List(run->places, [&](const Place &place) { out.Row(place.site.file, place.site.line); });
+    out.List(run->traces, [&](const auto &entry) { out.Put(entry.first, entry.second); });
+    out.Table(run->log);
+    return out.text + "]";
+}
+
+}  // namespace OnCpu

@@ -1,0 +1,2 @@
+// The calls that fewer kernels make.
+#pragma once

@@ -1,0 +1,135 @@
+// Element-wise arithmetic, with the types that each architecture has for it.
+#pragma once
+
+#include "lanes.h"
+#include "sync.h"
+
+namespace OnCpu {
+
+constexpr Types NUMBERS = FLOATS | INTEGERS | Of<bfloat16_t>, BYTES = Of<int8_t, uint8_t>;
+constexpr Types SHIFTABLE = Of<int16_t, uint16_t, int32_t, uint32_t>;
+
+// A NaN wins.
+template <typename T>
+T Greater(T a, T b) { return a != a || a >= b ? a : b; }
+template <typename T>
+T Lesser(T a, T b) { return a != a || a <= b ? a : b; }
+
+template <typename T>
+T Quotient(T a, T b)
+{
+    if constexpr (std::is_integral_v<T>) return b == 0 ? T(-1) : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b);
+    else return a / b;
+}
+
+template <typename T>
+T Magnitude(T a)
+{
+    if constexpr (std::is_integral_v<T>) return a < 0 ? -a : a;
+    else return __builtin_fabsf(a);
+}
+
+template <typename T>
+T Shifted(T a, int64_t bits, bool left)
+{
+    if (uint64_t(bits) >= 8 * sizeof(T)) return left || a >= 0 ? 0 : -1;
+    return left ? uint64_t(a) << bits : a >> bits;
+}
+
+}  // namespace OnCpu
+
+namespace AscendC {
+
+BINARY_CALL(Add, "vadd", COMMON, NUMBERS, a + b)
+BINARY_CALL(Sub, "vsub", COMMON, NUMBERS, a - b)
+BINARY_CALL(Mul, "vmul", COMMON, NUMBERS & ~BYTES, a * b)
+BINARY_CALL(Div, "vdiv", FLOATS, (FLOATS | INTEGERS) & ~BYTES, OnCpu::Quotient(a, b))
+BINARY_CALL(Max, "vmax", COMMON, NUMBERS, OnCpu::Greater(a, b))
+BINARY_CALL(Min, "vmin", COMMON, NUMBERS, OnCpu::Lesser(a, b))
+BINARY_CALL(And, "vand", SHIFTABLE, INTEGERS, uint64_t(a) & uint64_t(b))
+BINARY_CALL(Or, "vor", SHIFTABLE, INTEGERS, uint64_t(a) | uint64_t(b))
+
+SCALAR_CALL(Adds, "vadds", COMMON, NUMBERS, a + b)
+SCALAR_CALL(Muls, "vmuls", COMMON, NUMBERS & ~BYTES, a * b)
+SCALAR_CALL(Maxs, "vmaxs", COMMON, NUMBERS, OnCpu::Greater(a, b))
+SCALAR_CALL(Mins, "vmins", COMMON, NUMBERS, OnCpu::Lesser(a, b))
+SCALAR_CALL(ShiftLeft, "vshl", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, true))
+SCALAR_CALL(ShiftRight, "vshr", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, false))
+
+UNARY_CALL(Not, "vnot", (Of<int16_t, uint16_t>), NUMBERS, ~uint64_t(a))
+UNARY_CALL(Abs, "vabs", FLOATS, (COMMON | Of<int8_t, int64_t>), OnCpu::Magnitude(a))
+UNARY_CALL(Relu, "vrelu", FLOATS | Of<int32_t>, (FLOATS | Of<int32_t, int64_t>), OnCpu::Greater<decltype(a)>(a, 0))
+UNARY_CALL(Exp, "vexp", FLOATS, FLOATS, __builtin_expf(a))
+UNARY_CALL(Ln, "vln", FLOATS, FLOATS, __builtin_logf(a))
+UNARY_CALL(Sqrt, "vsqrt", FLOATS, FLOATS, __builtin_sqrtf(a))
+
+template <typename T, bool isReuseSource = false>
+void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count, CALL_SITE) { Ln(dst, src, count, site); }
+template <typename T, bool isReuseSource = false>
+void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, CALL_SITE) { Ln(dst, src, src.GetSize(), site); }
+
+template <typename T, typename U, bool isSetMask = true>
+void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, OnCpu::Like<U> factor, BY_MASK(UnaryRepeatParams))
+{
+    OnCpu::Map(TYPED(Axpy, "vaxpy", FLOATS, NUMBERS), mask.Over(repeats, isSetMask),
+               [c = OnCpu::Wide<U>(factor)](auto sum, auto a) { return sum + a * c; }, LAID(dst), LAID(dst), LAID(src));
+}
+
+template <typename T, typename U>
+void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, OnCpu::Like<U> factor, int32_t count, CALL_SITE)
+{
+    OnCpu::Map(TYPED(Axpy, "vaxpy", FLOATS, NUMBERS), OnCpu::Count(count),
+               [c = OnCpu::Wide<U>(factor)](auto sum, auto a) { return sum + a * c; }, OnCpu::Lay(dst), OnCpu::Lay(dst), OnCpu::Lay(src));
+}
+
+#define DUPLICATE TYPED(Duplicate, "vector_dup", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE)
+
+template <typename T, bool isSetMask = true>
+void Duplicate(const LocalTensor<T> &dst, OnCpu::Like<T> value, OnCpu::Mask mask, OnCpu::RepeatTime repeats,
+               uint16_t blockStride, uint8_t repeatStride, CALL_SITE)
+{
+    OnCpu::Map(DUPLICATE, mask.Over(repeats, isSetMask), [a = OnCpu::Wide<T>(value)] { return a; }, OnCpu::Lay(dst, blockStride, repeatStride));
+}
+
+template <typename T>
+void Duplicate(const LocalTensor<T> &dst, OnCpu::Like<T> value, int32_t count, CALL_SITE)
+{
+    OnCpu::Map(DUPLICATE, OnCpu::Count(count), [a = OnCpu::Wide<T>(value)] { return a; }, OnCpu::Lay(dst));
+}
+
+#undef DUPLICATE
+
+template <typename T, typename U, bool isSetMask = true>
+void Cast(const LocalTensor<T> &dst, const LocalTensor<U> &src, RoundMode mode, BY_MASK(UnaryRepeatParams))
+{
+    OnCpu::CastLanes({"Cast", "vconv", site}, mask.Over(repeats, isSetMask), LAID(dst), LAID(src), mode);
+}
+
+template <typename T, typename U>
+void Cast(const LocalTensor<T> &dst, const LocalTensor<U> &src, RoundMode mode, uint32_t count, CALL_SITE)
+{
+    OnCpu::CastLanes({"Cast", "vconv", site}, OnCpu::Count(count), OnCpu::Lay(dst), OnCpu::Lay(src), mode);
+}
+
+inline void SetDeqScale(half scale) { OnCpu::State().deqScale = scale; }
+
+// As the vendor's does, it writes nothing on 2201. Each bound is a scalar or a tensor.
+template <typename T, typename Lower, typename Upper>
+void Clamp(const LocalTensor<T> &dst, const LocalTensor<T> &src, const Lower &lower, const Upper &upper, uint32_t count, CALL_SITE)
+{
+    using namespace OnCpu;
+    if (__NPU_ARCH__ == 2201) return Problem(Kind::PARAMETER, site, "Clamp does nothing on architecture 2201");
+    if (dst.view.address == src.view.address) Problem(Kind::PARAMETER, site, "Clamp cannot work in place");
+    const auto limit = [&](const char *kind, const LocalTensor<T> &from, const auto &bound, auto pick) {
+        if constexpr (std::is_same_v<decltype(bound), const LocalTensor<T> &>) {
+            Map({"Clamp", kind, site}, Count(count), pick, Lay(dst), Lay(from), Lay(bound));
+        } else {
+            Map({"Clamp", kind, site}, Count(count), [pick, b = Wide<T>(bound)](Wide<T> a) { return pick(a, b); }, Lay(dst), Lay(from));
+        }
+    };
+    limit("vmax", src, lower, [](Wide<T> a, Wide<T> b) { return Greater(a, b); });
+    Barrier(VECTOR);
+    limit("vmin", dst, upper, [](Wide<T> a, Wide<T> b) { return Lesser(a, b); });
+}
+
+}  // namespace AscendC

@@ -1,0 +1,104 @@
+// Calls that number elements, or move them about in UB.
+#pragma once
+
+#include "lanes.h"
+#include "sync.h"
+
+namespace OnCpu {
+
+// On 2201 the scalar unit writes the first block, with no wait for what other pipes do there.
+template <typename T>
+void Progression(const Call &call, const LocalTensor<T> &dst, Wide<T> first, Wide<T> step, int64_t count)
+{
+    const Uncounted ours;
+    if (__NPU_ARCH__ == 2201 && count > 0) dst.SetValue(0, first, call.site), Sync(SCALAR, VECTOR);
+    int64_t lane = 0;
+    Map(call, Count(count), [&, first, step] { return first + Wide<T>(lane++) * step; }, Lay(dst));
+}
+
+}  // namespace OnCpu
+
+namespace AscendC {
+
+template <typename T>
+void CreateVecIndex(const LocalTensor<T> &dst, OnCpu::Like<T> first, uint32_t count, CALL_SITE)
+{
+    OnCpu::Progression(TYPED(CreateVecIndex, "vadds", COMMON, (COMMON | Of<int8_t, int64_t>)), dst, first, 1, count);
+}
+
+template <typename T>
+void ArithProgression(const LocalTensor<T> &dst, OnCpu::Like<T> first, OnCpu::Like<T> step, int32_t count, CALL_SITE)
+{
+    OnCpu::Progression(TYPED(ArithProgression, "vadds", COMMON, COMMON | Of<int64_t>), dst, first, step, count);
+    PipeBarrier<PIPE_V>();
+}
+
+template <typename T>
+void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTensor<uint32_t> &offsets, uint32_t base,
+            uint32_t count, CALL_SITE)
+{
+    using namespace OnCpu;
+    const Uncounted ours;
+    const Call call = TYPED(Gather, "vgather", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE);
+    if (__NPU_ARCH__ == 2201) RequireRange(call, "whole repeats", count * sizeof(T) / REPEAT, 0, 255);
+    if (dst.view.address == src.view.address && count * sizeof(T) > REPEAT) Problem(Kind::PARAMETER, site, "Gather cannot work in place");
+    IssueVector(call, count, sizeof(T));
+    RequireAligned(dst.view), RequireAligned(src.view), RequireAligned(offsets.view);
+    Reads(offsets.view, 0, count * sizeof(uint32_t));
+    Writes(dst.view, 0, count * sizeof(T));
+    if (!Computes()) return Reads(src.view, base, sizeof(T));
+    int64_t lowest = INT64_MAX, highest = -1;
+    for (uint32_t i = 0; i < count; ++i) {
+        bool garbage = false;
+        const uint32_t offset = Peek(offsets, i, garbage);
+        const int64_t byte = int32_t(base + offset);
+        if (!garbage && (byte % sizeof(T) || (__NPU_ARCH__ == 3510 && sizeof(T) < 4 && offset >= sizeof(T) << 16))) {
+            Problem(Kind::ALIGNMENT, site, "Gather cannot take the offset %ld for elements of %zu bytes", byte, sizeof(T));
+        }
+        if (!garbage) lowest = min(lowest, byte), highest = max(highest, byte);
+        const bool isInside = !garbage && src.view.address + byte >= src.view.begin && src.view.address + byte < src.view.end;
+        if (isInside) CopyBytes(dst.view.address + i * sizeof(T), src.view.address + byte, sizeof(T));
+        if (!isInside) Poke(dst, i, T(), true);
+    }
+    if (lowest <= highest) Reads(src.view, lowest, highest + sizeof(T) - lowest);
+}
+
+struct TransDataTo5HDParams {
+    TransDataTo5HDParams() {}
+    TransDataTo5HDParams(bool toHighHalf, bool fromHighHalf, uint8_t repeats, uint16_t dstStride, uint16_t srcStride)
+        : dstHighHalf(toHighHalf), srcHighHalf(fromHighHalf), repeatTimes(repeats), dstRepStride(dstStride), srcRepStride(srcStride) {}
+    bool dstHighHalf = false, srcHighHalf = false;
+    uint8_t repeatTimes = 1;
+    uint16_t dstRepStride = 0, srcRepStride = 0;
+};
+
+// Each repeat turns the columns of 16 blocks into rows of 16 elements.
+template <typename T>
+void TransDataTo5HD(const uint64_t dstList[16], const uint64_t srcList[16], const TransDataTo5HDParams &params, CALL_SITE)
+{
+    using namespace OnCpu;
+    constexpr int columns = sizeof(T) == 4 ? 8 : 16, blocksInRow = 16 / columns, bytes = columns * sizeof(T);
+    const Uncounted ours;
+    const Call call = TYPED(TransDataTo5HD, "vnchwconv", COMMON | SHIFTABLE | BYTES, COMMON | SHIFTABLE | BYTES | Of<bfloat16_t>);
+    IssueVector(call, params.repeatTimes * 16 * columns, sizeof(T), params.repeatTimes);
+    View to[16], from[16];
+    for (int row = 0; row < 16; ++row) RequireAligned(to[row] = ViewAt(dstList[row])), RequireAligned(from[row] = ViewAt(srcList[row]));
+    const int first = params.repeatTimes == 1;  // a single repeat adds its strides before it starts
+    for (int repeat = first; repeat < first + params.repeatTimes; ++repeat) {
+        const int64_t srcStart = repeat * params.srcRepStride * BLOCK + (sizeof(T) == 1 && params.srcHighHalf ? 16 : 0);
+        const int64_t dstStart = repeat * params.dstRepStride * BLOCK + (sizeof(T) == 1 && params.dstHighHalf ? 16 : 0);
+        for (int row = 0; row < 16; ++row) Reads(from[row], srcStart, bytes), Writes(to[row], dstStart, bytes);
+        if (!Computes()) continue;
+        T values[16][columns];
+        bool garbage[16][columns] = {};
+        for (int i = 0, row, column; row = i / columns, column = i % columns, row < 16; ++i) {
+            values[row][column] = Peek(LocalTensor<T>(from[row]), srcStart / sizeof(T) + column, garbage[row][column]);
+        }
+        for (int i = 0, row, column; row = i / columns, column = i % columns, row < 16; ++i) {
+            const LocalTensor<T> block(to[column * blocksInRow + row / columns]);
+            Poke(block, dstStart / sizeof(T) + row % columns, values[row][column], garbage[row][column]);
+        }
+    }
+}
+
+}  // namespace AscendC
