@@ -1,22 +1,28 @@
 """Opening a database, and its transactions."""
 
+import json
+import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 from sqlalchemy.dialects import postgresql, sqlite
 
 from tilewright.db.default import default_file
 from tilewright.db.migrations import migrate
-from tilewright.db.tables import clock
-from tilewright.tiling.errors import Refused
+from tilewright.db.tables import ENCODINGS, clock
+from tilewright.tiling.errors import Refused, explain
 
 _URL_FORMS = "sqlite:///relative/file.db, sqlite:////absolute/file.db or postgresql://user:password@host/name"
 _SQLITE_BUSY_SECONDS = 30
 # A lost host is noticed in seconds, and a frozen one cannot keep its locks. The URL may override each.
 _POSTGRESQL_DEFAULTS = {
+    "client_encoding": "utf8",  # or a database in SQL_ASCII would give bytes for text
     "connect_timeout": "3",
     "keepalives_idle": "5",
     "keepalives_interval": "2",
@@ -28,22 +34,35 @@ _POSTGRESQL_DEFAULTS = {
 class Unavailable(OSError):
     """The database is down, full, locked or damaged. The transaction left nothing half done."""
 
+    public_cause = "it does not answer"  # names no host, user or file
+
+
+class Damaged(OSError):
+    """A stored value cannot be read. Trying again would not help, but the rest may be sound."""
+
+    public_cause = "a stored value is damaged"
+
 
 class Database:
-    """SQLite or PostgreSQL, migrated to this release's format."""
+    """SQLite or PostgreSQL, migrated to this release's format.
 
-    def __init__(self, url: str | None = None, *, create: bool = True) -> None:
-        self._url = _parse(url)
+    A caller that is `only_reading` may open a SQLite file that cannot be written: it gets a passing copy.
+    """
+
+    def __init__(self, url: str | None = None, *, create: bool = True, only_reading: bool = False) -> None:
+        self._url = opened = _parse(url)
         self.is_sqlite = self._url.drivername == "sqlite"
         if self.is_sqlite and not create and not Path(str(self)).exists():
             raise Refused(f"the database {self} does not exist: check --db, or tune something first")
-        self.engine = _sqlite_engine(self._url) if self.is_sqlite else _postgresql_engine(self._url)
-        try:
-            with self.explained():
-                migrate(self.engine, str(self))
-        except BaseException:
-            self.close()
-            raise
+        with ExitStack() as stack, self.explained():
+            if self.is_sqlite and only_reading and _is_read_only(Path(str(self))):
+                copy = Path(stack.enter_context(TemporaryDirectory()), "copy.db")
+                _copy_read_only(Path(str(self)), copy)
+                opened = opened.set(database=str(copy))
+            self.engine = _sqlite_engine(opened) if self.is_sqlite else _postgresql_engine(opened)
+            stack.callback(self.engine.dispose)
+            migrate(self.engine, str(self))
+            self._held = stack.pop_all()
 
     @property
     def url(self) -> str:
@@ -65,7 +84,17 @@ class Database:
             if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError):
                 raise
             cause = str(error.orig).partition("\n")[0]
-            raise Unavailable(f"the database {self} is unavailable: {cause}") from None
+            fault = Unavailable(f"the database {self} is unavailable: {cause}")
+            if self.is_sqlite or not isinstance(error, sa.exc.OperationalError):
+                fault.public_cause = cause
+            raise fault from None
+        except sqlite3.Error as error:
+            raise Unavailable(f"the database {self} is unavailable: {error}") from None
+        except json.JSONDecodeError as error:
+            value = f"the value that starts {error.doc[:150]!r}"
+            raise Damaged(f"the database {self} is damaged: {value} is not JSON ({error.msg})") from None
+        except ValidationError as error:
+            raise Damaged(f"the database {self} is damaged: in a stored record, {explain(error)}") from None
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -91,7 +120,7 @@ class Database:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     def close(self) -> None:
-        self.engine.dispose()
+        self._held.close()
 
     def __enter__(self) -> Self:
         return self
@@ -119,6 +148,23 @@ def _parse(text: str | None) -> sa.URL:
     return url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
 
 
+def _is_read_only(file: Path) -> bool:
+    """SQLite writes its journal, and we a lock, beside the file."""
+    return file.exists() and not all(
+        os.access(path, os.W_OK, effective_ids=True) for path in (file, file.parent)
+    )
+
+
+def _copy_read_only(file: Path, copy: Path) -> None:
+    # With no journal, nothing has it open, and only `immutable` keeps SQLite from making one.
+    mode = "mode=ro" if Path(f"{file}-wal").exists() else "immutable=1"
+    with (
+        closing(sqlite3.connect(f"{file.as_uri()}?{mode}", uri=True)) as source,
+        closing(sqlite3.connect(copy)) as target,
+    ):
+        source.backup(target)
+
+
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
     Path(str(url.database)).parent.mkdir(parents=True, exist_ok=True)
     engine = sa.create_engine(
@@ -133,4 +179,16 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
 
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    return sa.create_engine(url, pool_pre_ping=True, pool_timeout=10)
+    engine = sa.create_engine(url, pool_pre_ping=True, pool_timeout=10)
+
+    @sa.event.listens_for(engine, "connect")
+    def speak_its_encoding(connection: Any, record: object) -> None:
+        """So that psycopg tells which of Python's encodings it is."""
+        if connection.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
+            connection.execute(
+                "SELECT set_config('client_encoding', current_setting('server_encoding'), false)"
+            )
+            connection.commit()
+            ENCODINGS[engine.dialect] = connection.info.encoding
+
+    return engine

@@ -1,7 +1,9 @@
 """Results as people see them: one for each workload that a sweep named, with its figures or its error."""
 
 import math
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -10,7 +12,7 @@ from pydantic import Field
 
 from tilewright.db.bars import MAX_PAGE as MAX_PAGE
 from tilewright.db.bars import add_bars, revoke_studies, soc_name
-from tilewright.db.database import Database
+from tilewright.db.database import Damaged, Database
 from tilewright.db.served import bars_in
 from tilewright.db.standing import settle
 from tilewright.db.tables import results, studies
@@ -110,6 +112,7 @@ _CALLS = results.c["count"]
 _DERIVED: dict[str, sa.ColumnElement[Any]] = {
     "speedup": results.c.default_us / sa.func.nullif(results.c.best_us, 0, type_=sa.Double),
     "saved_us": (results.c.default_us - results.c.best_us) * _CALLS,
+    "error": sa.func.coalesce("line " + sa.cast(results.c.line, sa.Text) + ": ", "") + results.c.error,
     "replaced": results.c.source.is_not(None) & ~results.c.latest & ~results.c.revoked,
 }
 _IS_FINISHED = results.c.finished_at.is_not(None)
@@ -128,6 +131,14 @@ def _is_outdated(models: Models) -> sa.ColumnElement[bool]:
             (results.c.source == "simulated") & socs & results.c.model_version.is_distinct_from(version)
         )
     return results.c.source.is_not(None) & outdated
+
+
+def _name_holds(text: str) -> sa.ColumnElement[bool]:
+    if text.isascii():
+        return results.c.name.icontains(text, autoescape=True)
+    # SQLite knows the letter case of ASCII alone, and so does PostgreSQL in the C locale.
+    spellings = ({letter, letter.lower(), letter.upper(), letter.title()} for letter in text)
+    return results.c.name.regexp_match("".join(f"(?:{'|'.join(map(re.escape, each))})" for each in spellings))
 
 
 def _columns(models: Models) -> dict[str, sa.ColumnElement[Any]]:
@@ -150,7 +161,7 @@ def list_results(db: Database, query: ResultQuery, models: Models = _ANY_MODEL) 
     if query.sweep:
         conditions.append(results.c.sweep == query.sweep)
     if query.name:
-        conditions.append(results.c.name.icontains(query.name, autoescape=True))
+        conditions.append(_name_holds(query.name))
     if query.outcome:
         is_usable = ~results.c.revoked & ~columns["outdated"]
         outcomes = {
@@ -181,9 +192,9 @@ def get_result(db: Database, result_id: int, models: Models = _ANY_MODEL) -> Res
         return ResultDetail(**dict(row))
     with db.read() as connection:
         bars = bars_in(connection, [study.key])[study.key]
-        if study.result is None:
+        if study.series is None:
             return ResultDetail(**dict(row), workload=study.workload, bars=bars)
-        result = Result.model_validate(study.result)
+        result = _result_of(connection, study.id)
     details = ResultDetail.model_fields.keys() - ResultRow.model_fields.keys()
     shown = {name: value for name, value in result if name in details}
     return ResultDetail(**dict(row), **shown, bars=bars, trial_list=trials_of(db, result))
@@ -194,22 +205,24 @@ def revoke(db: Database, result_id: int, models: Models = _ANY_MODEL) -> ResultR
     if (found := _find(db, result_id, models)) is None:
         return None
     row, study = found
-    if study is None or study.result is None:
+    if study is None or study.series is None:
         raise Refused(f"result {result_id} is an error: nothing is served from it")
     replaced = sa.select(studies.c.id).where(
         studies.c.series == study.series, studies.c.finished_at <= study.finished_at
     )
     if not study.standing:  # the one that stands in its series was never replaced, even if it is older
         replaced = replaced.where(~studies.c.standing)
-    with db.change() as (connection, tick):
-        result, now = Result.model_validate(study.result), datetime.now(UTC)
+    bars, now = [], datetime.now(UTC)
+    with suppress(Damaged), db.read() as connection:  # revoking is how a damaged result is put out of the way
+        result = _result_of(connection, study.id)
         barred = {bar.digest for bar in bars_in(connection, [study.key])[study.key] if bar.cause == "revoked"}
-        revoke_studies(connection, tick, connection.scalars(replaced).all())
         bars = [
             Bar.new(study.key, it.digest, now, "", workload=result.workload, knobs=it.knobs, cause="revoked")
             for it in result.finalists
             if it.digest not in barred
         ]
+    with db.change() as (connection, tick):
+        revoke_studies(connection, tick, connection.scalars(replaced).all())
         if not add_bars(connection, tick, bars):
             settle(connection, [study.key], afresh=True)
     return row.model_copy(update={"revoked": True, "replaced": False})
@@ -243,6 +256,10 @@ def summary(db: Database, sweep: str | None = None, models: Models = _ANY_MODEL)
     ]
 
 
+def _result_of(connection: sa.Connection, study: int) -> Result:
+    return Result.model_validate(connection.scalar(sa.select(studies.c.result).where(studies.c.id == study)))
+
+
 def _find(db: Database, result_id: int, models: Models) -> tuple[ResultRow, sa.Row[Any] | None] | None:
     if not 0 < result_id <= MAX_INTEGER:
         return None
@@ -252,5 +269,6 @@ def _find(db: Database, result_id: int, models: Models) -> tuple[ResultRow, sa.R
             .mappings()
             .first()
         )
-        study = connection.execute(sa.select(studies).join(results).where(results.c.id == result_id)).first()
+        but_result = sa.select(*(column for column in studies.c if column is not studies.c.result))
+        study = connection.execute(but_result.join(results).where(results.c.id == result_id)).first()
     return (ResultRow(**row), study) if row else None

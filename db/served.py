@@ -85,3 +85,10 @@ def series_of(key: str, setup: Setup) -> str:
     """Names what may be ranked against each other. A field that a later `Setup` adds changes no old name."""
     text = json.dumps([key, setup.model_dump(exclude_none=True)], sort_keys=True)
     return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+
+def probe(db: Database) -> None:
+    """Fails unless each table that tilings are served from can be read."""
+    with db.read() as connection:
+        for table in (studies, bars, models):
+            connection.execute(sa.select(*(sa.cast(column, sa.Text) for column in table.c)).limit(1)).all()

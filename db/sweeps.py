@@ -160,9 +160,9 @@ def _admitted(
 ) -> Iterator[tuple[dict[str, Any], Workload | None]]:
     """Each row of the results, with its workload unless that is refused."""
     for index, fields in enumerate(request.workloads):
-        place = f"line {request.lines[index]}: " if isinstance(request, FileSweep) else ""
         row = {"key": None, "kernel": None, "count": 1, "error": None, "workload": None, **_labels(fields)}
         row |= Profiled().model_dump()
+        row["line"] = request.lines[index] if isinstance(request, FileSweep) else None
         try:
             profiled, rest = split_profiled(fields)
             row |= profiled.model_dump()
@@ -170,14 +170,14 @@ def _admitted(
             if (named := workloads[0].platform.soc.name) != soc:
                 raise Refused(f"soc is {named}, but this sweep is for {soc}")
         except Refused as refusal:
-            yield {**row, "error": f"{place}{refusal}"}, None
+            yield {**row, "error": str(refusal)}, None
             continue
         for workload in workloads:
             row = {**row, "op": workload.op.name, "kernel": workload.kernel.name, "count": workload.calls}
             try:
                 workload.plan()  # here, so that one refusal does not fail the others that share its key
             except Refused as refusal:
-                yield {**row, "error": f"{place}{refusal}"}, None
+                yield {**row, "error": str(refusal)}, None
             else:
                 yield {**row, "key": workload.key, "workload": workload.to_json()}, workload
 

@@ -1,21 +1,26 @@
 """The stored format. A change here needs a migration, and `tests/db` checks that the two agree."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+# Of the databases that hold less than all of Unicode.
+ENCODINGS: WeakKeyDictionary[sa.Dialect, str] = WeakKeyDictionary()
+
 
 class Words(sa.TypeDecorator[str]):
-    """Text from outside, with escapes for what no database stores: NUL and half a surrogate pair."""
+    """Text from outside, with escapes for what cannot be stored: NUL, and whatever the encoding lacks."""
 
     impl = sa.Text
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and value.replace("\0", r"\x00").encode(errors="backslashreplace").decode()
+        encoding = ENCODINGS.get(dialect, "utf-8")
+        return value and value.replace("\0", r"\x00").encode(encoding, "backslashreplace").decode(encoding)
 
 
 class Now(FunctionElement[float]):
@@ -117,6 +122,7 @@ results = sa.Table(
     sa.Column("model_version", Words),
     sa.Column("default_blocks", sa.Integer),
     sa.Column("best_blocks", sa.Integer),
+    sa.Column("line", sa.Integer),  # in the sweep's file
     # These two come with the sweep, from a profile.
     sa.Column("profiled_us", sa.Double),
     sa.Column("profiled_blocks", sa.Integer),

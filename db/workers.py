@@ -39,11 +39,16 @@ def list_workers(db: Database) -> list[Worker]:
     query = sa.select(
         *(column for column in workers.c if column.name in Worker.model_fields),
         studies.c.sweep,
-        sa.func.coalesce(studies.c.workload["name"].as_string(), studies.c.key).label("job"),
+        studies.c.key,
+        studies.c.workload,  # whole, since not every database can take any text out of JSON
         IS_ALIVE.label("alive"),
     ).outerjoin(studies)
     with db.read() as connection:
-        return [Worker(**row) for row in connection.execute(query.order_by(workers.c.id)).mappings()]
+        rows = [dict(row) for row in connection.execute(query.order_by(workers.c.id)).mappings()]
+    for row in rows:
+        key, workload = row.pop("key"), row.pop("workload") or {}
+        row["job"] = workload.get("name") or key
+    return [Worker(**row) for row in rows]
 
 
 def sign_in(db: Database, worker: Identity, valid_seconds: float) -> None:

@@ -16,15 +16,15 @@ from fastapi_offline import FastAPIOffline
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import ASGIApp
 
-from tilewright.db.database import Database
+from tilewright.db.database import Damaged, Database
 from tilewright.service import dashboard, errors
 from tilewright.service.middleware.access import Access
 from tilewright.service.middleware.body import BodyLimit
 from tilewright.service.middleware.cache import AnswerCache
 from tilewright.service.middleware.observe import Observe
 from tilewright.service.routes import kernels, results, status, sweeps, tilings, timelines, uploads, wanted
+from tilewright.service.service import Service
 from tilewright.service.settings import Tokens
-from tilewright.service.tiler import Tiler
 from tilewright.tiling.registry import all_ops
 
 # FastAPI silences this about its own aliases too, but not for models that are built on first use.
@@ -46,11 +46,9 @@ ROUTERS = [
 
 
 def create_app(db: Database, tokens: Tokens | None, stopping: threading.Event) -> ASGIApp:
-    """Streams of events end once `stopping` is set."""
-    tiler = Tiler(db)
     api = create_api()
-    api.state.tiler, api.state.stopping = tiler, stopping
-    return Observe(Access(BodyLimit(AnswerCache(api, tiler)), tokens))
+    service = api.state.service = Service(db, stopping)
+    return Observe(Access(BodyLimit(AnswerCache(api, service.tiler)), tokens))
 
 
 def create_api() -> FastAPI:
@@ -68,6 +66,7 @@ def create_api() -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     errors.install(api)
+    api.add_exception_handler(Damaged, lambda request, error: errors.problem(503, str(error)))
     for router in (timelines.router_for(ops), kernels.router_for(ops), sweeps.router_for(ops), *ROUTERS):
         api.include_router(router)
     dashboard.install(api)
@@ -84,16 +83,16 @@ def _with_token(describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 @asynccontextmanager
 async def _lifespan(api: FastAPI) -> AsyncIterator[None]:
-    tiler: Tiler = api.state.tiler
-    await tiler.catalog.refresh()
+    service: Service = api.state.service
+    await service.catalog.refresh()
     gc.freeze()  # or each full collection would walk all that the imports made, and stall a request
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_repeat, tiler.catalog.refresh, _REFRESH_SECONDS)
-        tasks.start_soon(_repeat, partial(tiler.demand.save, _SAVED_AT_ONCE), _SAVE_SECONDS)
+        tasks.start_soon(_repeat, service.catalog.refresh, _REFRESH_SECONDS)
+        tasks.start_soon(_repeat, partial(service.wanted.save, _SAVED_AT_ONCE), _SAVE_SECONDS)
         yield
         tasks.cancel_scope.cancel()
     with anyio.move_on_after(_SAVE_SECONDS):
-        await tiler.demand.save()
+        await service.wanted.save()
 
 
 async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -8,8 +8,8 @@ from typing import TypeVar
 import anyio
 from cachetools import LRUCache
 
-from tilewright.db.database import Database, Unavailable
-from tilewright.db.served import Changes, changes, results_for, results_like
+from tilewright.db.database import Damaged, Database, Unavailable
+from tilewright.db.served import Changes, changes, probe, results_for, results_like
 from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.tiling.bars import Bar, unbarred
 from tilewright.tiling.results import Cache, Result
@@ -36,6 +36,9 @@ class Catalog:
     def __init__(self, db: Database) -> None:
         self.db = db
         self.reachable = True
+        self.fault: Unavailable | Damaged | None = None  # of the last query that failed
+        self._has_read = False
+        self._unread: set[str] = set()  # the keys whose results it failed to fetch
         self._clock = 0  # counts the refreshes that found a change
         self._cursor = 0
         self._changed_at: dict[str, int] = {}
@@ -58,7 +61,7 @@ class Catalog:
     def evidence(self, key: str) -> Evidence | None:
         """Less the outdated results. None if there may be some that are not loaded."""
         if key not in self._changed_at:
-            return NO_EVIDENCE
+            return NO_EVIDENCE if self._has_read else None
         loaded_at, results, stamp, evidence = self._loaded.get(key, _NOT_LOADED)
         if loaded_at != self._changed_at[key]:
             return None
@@ -69,6 +72,8 @@ class Catalog:
 
     def bars_alone(self, key: str) -> Evidence:
         """What is left to go by while the database is out of reach."""
+        if self.fault and not self._has_read:  # any tiling might be barred
+            raise self.fault.with_traceback(None)
         return Evidence((), self._bars.get(key, ()))
 
     def covers(self, key: str, cache: Cache) -> bool:
@@ -78,7 +83,8 @@ class Catalog:
 
     async def load(self, keys: Iterable[str]) -> None:
         """Fetches what `evidence` lacks for these keys, unless the database is out of reach."""
-        if not (wanted := {key for key in keys if self.evidence(key) is None}) or not self.reachable:
+        wanted = {key for key in keys if key in self._changed_at and self.evidence(key) is None}
+        if not wanted or not self.reachable:
             return
         # Requests that come while one query runs share the next.
         self._wanted |= wanted
@@ -105,12 +111,21 @@ class Catalog:
         self._neighbours[op, kernel, soc] = (clock, results)
         return results
 
-    async def refresh(self) -> None:
+    async def diagnose(self) -> Unavailable | Damaged | None:
+        """Asks the database afresh, also for whatever could not be read before."""
+        await self.ask(lambda: probe(self.db))
+        if self.reachable and not self._has_read:
+            await self.refresh()
+        if self.reachable and self._unread:
+            await self._fetch(list(self._unread), patience=None)
+        return None if self.reachable and not self._unread else self.fault
+
+    async def refresh(self, load_ahead: bool = True) -> None:
         async with self._refreshing:
             if (news := await self.ask(self._fetch_news, patience=None)) is None:
                 return
             changed, models = news
-            self._cursor = changed.cursor
+            self._cursor, self._has_read = changed.cursor, True
             self._bars |= changed.bars
             if changed.keys or models:
                 self._clock += 1
@@ -119,7 +134,7 @@ class Catalog:
                 self._models |= models
                 self._models_changed_at = self._clock
             # Loading ahead of need keeps tuned answers coming while the database is down.
-            if 0 < len(changed.keys) <= LOADED_KEYS:
+            if load_ahead and 0 < len(changed.keys) <= LOADED_KEYS:
                 await self._fetch(changed.keys, patience=None)
 
     async def ask(self, query: Callable[[], T], patience: float | None = _PATIENCE_SECONDS) -> T | None:
@@ -127,9 +142,17 @@ class Catalog:
         try:
             with anyio.fail_after(patience):
                 found = await anyio.to_thread.run_sync(query, abandon_on_cancel=True, limiter=self._threads)
+        except Damaged as error:
+            if not self._unread:
+                log.error("database damaged", extra={"cause": str(error)})
+            self.fault = error
+            return None
         except (Unavailable, TimeoutError) as error:
+            self.fault = (
+                error if isinstance(error, Unavailable) else Unavailable("the database does not answer")
+            )
             if self.reachable:
-                log.error("database out of reach", extra={"cause": str(error) or "it does not answer"})
+                log.error("database out of reach", extra={"cause": str(self.fault)})
             self.reachable = False
             return None
         if not self.reachable:
@@ -140,8 +163,16 @@ class Catalog:
     async def _fetch(self, keys: Iterable[str], patience: float | None) -> None:
         stamps = {key: self._changed_at[key] for key in keys}
         found = await self.ask(lambda: results_for(self.db, stamps), patience)
-        for key, results in (found or {}).items():
-            self._loaded[key] = (stamps[key], results, None, NO_EVIDENCE)
+        if found is not None:
+            self._unread -= found.keys()
+            self._loaded.update(
+                {key: (stamps[key], results, None, NO_EVIDENCE) for key, results in found.items()}
+            )
+            return
+        self._unread |= stamps.keys()
+        if self.reachable and len(some := list(stamps)) > 1:  # one damaged result must not hide the others
+            for half in (some[::2], some[1::2]):
+                await self._fetch(half, patience)
 
     def _current(self, results: Iterable[Result]) -> list[Result]:
         return [result for result in results if not result.is_outdated(lambda soc: self.model(soc).version)]

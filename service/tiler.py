@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-import anyio
 from cachetools import LRUCache
 from prometheus_client import Counter
 
-from tilewright.db.database import Database
-from tilewright.db.demand import Ask
+from tilewright.db.wanted import WantedCalls
 from tilewright.kernels.check import require_safe
 from tilewright.kernels.semantics import tensors_of
 from tilewright.service.catalog import Catalog
-from tilewright.service.demand import Demand
 from tilewright.service.metrics import TILINGS
+from tilewright.service.wanted import WantedList
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.op import Plan
 from tilewright.tiling.winners import Choice, Evidence, Preference, Source
@@ -32,17 +30,20 @@ class Receipt(NamedTuple):
 
     op: str
     source: Source
-    unswept: Ask | None
+    wanted: WantedCalls | None
     depends_on: str | None  # a key, or None for all of them
     stamp: int | None  # None if the database was out of reach
 
 
+class Compute(Protocol):
+    async def __call__(self, job: Callable[[], T]) -> T:
+        """Runs it off the event loop."""
+
+
 class Tiler:
-    def __init__(self, db: Database) -> None:
-        self.catalog = Catalog(db)
-        self.demand = Demand(self.catalog)
+    def __init__(self, catalog: Catalog, wanted: WantedList, compute: Compute) -> None:
+        self.catalog, self.compute, self._wanted = catalog, compute, wanted
         self._safe: LRUCache[object, None] = LRUCache(4096)
-        self._computing = anyio.CapacityLimiter(2)
 
     async def tile(
         self, workload: Workload, preference: Preference, counted: bool = True
@@ -55,13 +56,13 @@ class Tiler:
         depends_on: str | None = key
         stamp = self.catalog.stamp(key) if loaded else None
         choice = evidence.choose(workload, preference, self._verify)
-        unswept = None
+        wanted = None
         if preference.wants_tuned and loaded and choice.times is None:
             if not self.catalog.covers(key, preference.cache):
-                unswept = Ask.of(workload, key, preference.cache)
+                wanted = WantedCalls.of(workload, key, preference.cache)
             if preference.use == "predicted" and choice.source == "default" and workload.kernel.program:
                 depends_on, (choice, stamp) = None, await self._predict(workload, preference, evidence)
-        receipt = Receipt(workload.op.name, choice.source, unswept, depends_on, stamp)
+        receipt = Receipt(workload.op.name, choice.source, wanted, depends_on, stamp)
         if counted:
             self.count(receipt)
         return answer(workload, choice), receipt
@@ -71,12 +72,8 @@ class Tiler:
 
     def count(self, receipt: Receipt) -> None:
         _tilings(receipt.op, receipt.source).inc()
-        if receipt.unswept:
-            self.demand.count(receipt.unswept)
-
-    async def compute(self, job: Callable[[], T]) -> T:
-        """Runs the emulator or the model off the event loop, and few at a time, since each takes memory."""
-        return await anyio.to_thread.run_sync(job, limiter=self._computing)
+        if receipt.wanted:
+            self._wanted.count(receipt.wanted)
 
     def _verify(self, workload: Workload, plan: Plan) -> None:
         """Remembered, since a check costs more than the tiling, and batches bypass the cache of answers."""

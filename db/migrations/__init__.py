@@ -28,6 +28,14 @@ def migrate(engine: sa.Engine, name: str) -> None:
         if engine.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")  # readers never wait for the writer
         if revision != REVISIONS[-1]:
+            if (
+                engine.dialect.name != "sqlite"
+                and connection.scalar(sa.text("SHOW transaction_read_only")) == "on"
+            ):
+                raise Refused(
+                    f"the database {name} is read-only, and lacks this release's format: "
+                    "open it once for writing, or open its primary"
+                )
             _upgrade(connection)
 
 

@@ -26,7 +26,7 @@ def list_(
     from tilewright.db.database import Database
     from tilewright.tiling.socs import find_soc
 
-    with Database(db, create=False) as database:
+    with Database(db, create=False, only_reading=True) as database:
         stored = every_bar(database, find_soc(soc).name if soc else None)
     bars = [bar for bar in stored if bool(bar.lifted_at) == lifted]
     for bar in bars:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from tilewright.service.cli import options
+from tilewright.service.cli.output import replaced
 
 if TYPE_CHECKING:
     from tilewright.kernels.model.accuracy import Accuracy
@@ -52,7 +53,7 @@ def predict(
         from tilewright.db.database import Database
         from tilewright.tuning.calibration import current_model
 
-        with Database(db, create=False) as database:
+        with Database(db, create=False, only_reading=True) as database:
             models = {soc: current_model(database, soc) for soc in models}
     for row in rows:
         predicted = models[row.soc].price_work(row.work(), find_soc(row.soc))
@@ -77,18 +78,23 @@ def fit(
     """
     model = _fit_published() if soc is None else _fit_device(soc, db)
     if parameters:
-        parameters.write_text(json.dumps(model.parameters, indent=2) + "\n")
+        with replaced(parameters) as file:
+            file.write(json.dumps(model.parameters, indent=2).encode() + b"\n")
 
 
 def _fit_published() -> "Model":
     from tilewright.kernels.model.accuracy import accuracy, held_out_predictions, predictions
     from tilewright.kernels.model.fit import fit_published, published
+    from tilewright.kernels.model.profiled import profiled
 
     rows = published()
     model = fit_published(rows)
     fitted = accuracy(rows, predictions(model, rows))
     _print_table({"Fitted": fitted, "Five-fold": accuracy(rows, held_out_predictions(fit_published, rows))})
-    print(f"Model {model.version}: {len(model.parameters)} parameters, {len(rows)} published timings.")
+    print(
+        f"Model {model.version}: {len(model.parameters)} parameters, "
+        f"{len(rows)} published timings and {len(profiled())} profiled calls."
+    )
     return model
 
 

@@ -59,14 +59,21 @@ def tile(
 
 
 def _as_served(db: str | None, workload: "Workload", preference: "Preference") -> "Answer":
+    import logging
+
     import anyio
 
     from tilewright.db.database import Database
-    from tilewright.service.tiler import Tiler
+    from tilewright.service.service import Service
 
-    async def ask(tiler: Tiler) -> "Answer":
-        await tiler.catalog.refresh()
-        return (await tiler.tile(workload, preference, counted=False))[0]
+    async def ask(service: Service) -> "Answer":
+        await service.catalog.refresh(load_ahead=False)
+        found, _ = await service.tiler.tile(workload, preference, counted=False)
+        # A server would go on with the default. Here that would pass for the database's answer.
+        if fault := service.catalog.fault or await service.catalog.diagnose():
+            raise fault
+        return found
 
-    with Database(db) as database:
-        return anyio.run(ask, Tiler(database))
+    logging.getLogger("tilewright").addHandler(logging.NullHandler())  # a fault is told once, as the error
+    with Database(db, only_reading=True) as database:
+        return anyio.run(ask, Service(database))

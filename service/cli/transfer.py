@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from tilewright.service.cli import options
+from tilewright.service.cli.output import replaced
 
 Format = Literal["jsonl", "csv", "t4", "header"]
 
@@ -52,8 +53,8 @@ def export(
     from tilewright.db.database import Database
     from tilewright.tuning.transfer import export_file
 
-    # Spooled, so that a failure leaves an earlier export as it was.
-    with Database(db, create=False) as database, tempfile.TemporaryFile() as spool:
+    # Spooled, so that a failure writes nothing, even to a pipe.
+    with Database(db, create=False, only_reading=True) as database, tempfile.TemporaryFile() as spool:
         chunks = export_file(
             database, format, soc=soc, sweep=sweep, use=use, cache=cache, cann_version=cann_version
         )
@@ -62,7 +63,7 @@ def export(
             advice = ": simulated winners need --use best" if format == "header" and use != "best" else ""
             print(f"warning: the export from {database} holds no results{advice}", file=sys.stderr)
         spool.seek(0)
-        with output.open("wb") if output else nullcontext(sys.stdout.buffer) as file:
+        with replaced(output) if output else nullcontext(sys.stdout.buffer) as file:
             shutil.copyfileobj(spool, file)
 
 

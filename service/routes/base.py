@@ -13,6 +13,7 @@ from tilewright.db.database import Database
 from tilewright.service.errors import documented
 from tilewright.service.json_text import MAX_PART_BYTES, parse_json
 from tilewright.service.middleware.body import BODY
+from tilewright.service.service import Service
 from tilewright.service.tiler import Tiler
 from tilewright.tiling.errors import Refused
 
@@ -66,14 +67,19 @@ def make_router(tag: str, *statuses: int) -> APIRouter:
     return APIRouter(route_class=JsonRoute, tags=[tag], responses=documented(401, 403, 422, *statuses))
 
 
+async def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
 async def tiler_of(request: Request) -> Tiler:
-    tiler: Tiler = request.app.state.tiler
-    return tiler
+    return (await service_of(request)).tiler
 
 
 async def database_of(request: Request) -> Database:
-    return (await tiler_of(request)).catalog.db
+    return (await service_of(request)).db
 
 
+TheService = Annotated[Service, Depends(service_of)]
 TheTiler = Annotated[Tiler, Depends(tiler_of)]
 TheDatabase = Annotated[Database, Depends(database_of)]

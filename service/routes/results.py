@@ -24,7 +24,7 @@ from tilewright.db.sweeps import get_sweep
 from tilewright.db.trials import prune_trials
 from tilewright.formats.export import FORMATS, ExportUse, Format
 from tilewright.service.errors import NotFound, documented
-from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
+from tilewright.service.routes.base import TheDatabase, TheService, make_router
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.results import Cache
 from tilewright.tiling.values import Value
@@ -80,13 +80,12 @@ def one_result(db: TheDatabase, result_id: TheResultId) -> ResultDetail:
 
 
 @router.post("/results/{result_id}/revoke", responses=documented(413))
-async def revoke_result(tiler: TheTiler, result_id: TheResultId) -> ResultRow:
+async def revoke_result(service: TheService, result_id: TheResultId) -> ResultRow:
     """Stops serving it, and keeps the record."""
-    db = tiler.catalog.db
-    result = await run_in_threadpool(lambda: revoke(db, result_id, model_versions(db)))
+    result = await run_in_threadpool(lambda: revoke(service.db, result_id, model_versions(service.db)))
     if result is None:
         raise NotFound("result", result_id)
-    await tiler.catalog.refresh()
+    await service.catalog.refresh()
     return result
 
 
@@ -97,12 +96,12 @@ def bars(db: TheDatabase, query: Annotated[BarQuery, Query()]) -> BarPage:
 
 
 @router.post("/bars/{bar_id}/lift", responses=documented(413))
-async def lift_bar(tiler: TheTiler, bar_id: str) -> Bar:
+async def lift_bar(service: TheService, bar_id: str) -> Bar:
     """Lets the tiling be served and timed again."""
-    bar = await run_in_threadpool(lift, tiler.catalog.db, bar_id)
+    bar = await run_in_threadpool(lift, service.db, bar_id)
     if bar is None:
         raise NotFound("bar", bar_id)
-    await tiler.catalog.refresh()
+    await service.catalog.refresh()
     return bar
 
 

@@ -12,7 +12,7 @@ from tilewright.db.sweeps import count_sweeps, queue_depth
 from tilewright.db.workers import Worker, list_workers, live_workers
 from tilewright.service.errors import documented
 from tilewright.service.metrics import Figures
-from tilewright.service.routes.base import Items, TheDatabase, TheTiler, make_router
+from tilewright.service.routes.base import Items, TheDatabase, TheService, make_router
 from tilewright.tiling.op import Op
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import SOCS, Family
@@ -27,6 +27,7 @@ router = make_router("status")
 class Health(BaseModel):
     status: Literal["ok", "degraded"]
     database: Literal["up", "down"] = Field(description="While it is down, only tilings are served")
+    cause: str | None = Field(None, description="Why it is down. The log says more")
     workers: int | None = Field(description="Those with a recent heartbeat")
     version: str
 
@@ -62,12 +63,14 @@ class Overview(BaseModel):
 
 
 @router.get("/health", responses={503: {"model": Health, "description": "The database is out of reach"}})
-async def health(tiler: TheTiler, response: Response) -> Health:
+async def health(service: TheService, response: Response) -> Health:
     """Asks the database afresh. It needs no token."""
-    workers = await tiler.catalog.ask(lambda: len(live_workers(tiler.catalog.db)))
+    fault = await service.catalog.diagnose()
+    workers = None if fault else await service.catalog.ask(lambda: len(live_workers(service.db)))
     if workers is None:
         response.status_code = 503
-        return Health(status="degraded", database="down", workers=None, version=_VERSION)
+        cause = service.catalog.fault.public_cause if service.catalog.fault else None
+        return Health(status="degraded", database="down", cause=cause, workers=None, version=_VERSION)
     return Health(status="ok", database="up", workers=workers, version=_VERSION)
 
 

@@ -6,7 +6,7 @@ from itertools import count
 from typing import Annotated, Any
 
 import anyio
-from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi import APIRouter, Depends, Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from pydantic import Field, create_model
@@ -15,9 +15,9 @@ from tilewright.db.database import Unavailable
 from tilewright.db.results import MAX_PAGE
 from tilewright.db.sweeps import Status, Sweep, SweepPage, SweepRequest, get_sweep, list_sweeps
 from tilewright.service.errors import NotFound, documented
-from tilewright.service.routes.base import TheDatabase, TheTiler, make_router
+from tilewright.service.routes.base import TheDatabase, TheService, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC, example_workloads, with_example, workloads_of
-from tilewright.service.tiler import Tiler
+from tilewright.service.service import Service
 from tilewright.tiling.op import Op
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tuning import jobs
@@ -35,12 +35,12 @@ class SweepQuery(Value):
     offset: int = Field(0, ge=0, le=MAX_INTEGER)
 
 
-async def _find_sweep(tiler: TheTiler, sweep_id: str) -> Sweep:
-    sweep = await run_in_threadpool(get_sweep, tiler.catalog.db, sweep_id)
+async def _find_sweep(service: TheService, sweep_id: str) -> Sweep:
+    sweep = await run_in_threadpool(get_sweep, service.db, sweep_id)
     if sweep is None:
         raise NotFound("sweep", sweep_id)
     if sweep.finished:  # whoever is told so gets the winners from this process at once
-        await tiler.catalog.refresh()
+        await service.catalog.refresh()
     return sweep
 
 
@@ -92,24 +92,22 @@ def cancel_sweep(db: TheDatabase, sweep: TheSweep) -> Sweep:
     response_class=StreamingResponse,
     responses={200: {"content": {_EVENT_STREAM: {}}}, **documented(404)},
 )
-async def sweep_events(request: Request, tiler: TheTiler, sweep: TheSweep) -> StreamingResponse:
+async def sweep_events(service: TheService, sweep: TheSweep) -> StreamingResponse:
     """The sweep as it is now, then at each change until it ends."""
-    events = (
-        f"data: {it.model_dump_json()}\n\n" if it else ":\n\n" async for it in _changes(request, tiler, sweep)
-    )
+    events = (f"data: {it.model_dump_json()}\n\n" if it else ":\n\n" async for it in _changes(service, sweep))
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return StreamingResponse(events, media_type=_EVENT_STREAM, headers=unbuffered)
 
 
-async def _changes(request: Request, tiler: Tiler, sweep: Sweep) -> AsyncIterator[Sweep | None]:
+async def _changes(service: Service, sweep: Sweep) -> AsyncIterator[Sweep | None]:
     """None now and then, or a proxy would take a quiet stream for a dead one."""
     polls = count(1)
     yield sweep
-    while not sweep.finished and not request.app.state.stopping.is_set():
+    while not sweep.finished and not service.stopping.is_set():
         await anyio.sleep(_EVENT_SECONDS)
         last = sweep
         with suppress(Unavailable):
-            sweep = await _find_sweep(tiler, sweep.id)
+            sweep = await _find_sweep(service, sweep.id)
         if sweep != last:
             yield sweep
         elif next(polls) % _POLLS_A_PING == 0:

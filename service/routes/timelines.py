@@ -7,9 +7,9 @@ from tilewright.kernels.model.timeline import Timeline, timeline
 from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of
 from tilewright.service.json_text import with_op
-from tilewright.service.routes.base import TheTiler, make_router
+from tilewright.service.routes.base import TheService, make_router
 from tilewright.service.routes.schemas import body_of
-from tilewright.service.tiler import Tiler
+from tilewright.service.service import Service
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.op import Op
 from tilewright.tiling.winners import Preference, parse_request
@@ -24,14 +24,14 @@ class Drawing(BaseModel):
     timeline: Timeline | None = Field(None, description="These three are None without a core program")
 
 
-async def _draw(tiler: Tiler, op: Op, fields: object) -> Drawing:
+async def _draw(service: Service, op: Op, fields: object) -> Drawing:
     workload, preference = parse_request(with_op(fields, op))
-    answer, _ = await tiler.tile(workload, preference, counted=False)
+    answer, _ = await service.tiler.tile(workload, preference, counted=False)
     soc, cores = workload.platform.soc, workload.platform.cores
     ub_capacity = workload.kernel.ub_capacity(workload.platform)
     if workload.kernel.program is None:
         return Drawing(tiling=answer, cores=cores, ub_capacity=ub_capacity)
-    model = tiler.catalog.model(soc.name)
+    model = service.catalog.model(soc.name)
 
     def draw() -> Drawing:
         program = program_of(workload, workload.plan(answer["knobs"]).tiling)
@@ -45,16 +45,16 @@ async def _draw(tiler: Tiler, op: Op, fields: object) -> Drawing:
             timeline=timeline(program, soc, model, preference.cache),
         )
 
-    return await tiler.compute(draw)
+    return await service.compute(draw)
 
 
 def _add_route(router: APIRouter, op: Op) -> None:
     body = body_of(op, "Timeline", Preference, dict(op.example))
 
     @router.post(f"/tiling/{op.name}/timeline", name=f"timeline of {op.name}")
-    async def draw(tiler: TheTiler, fields: body) -> Drawing:  # type: ignore[valid-type]
+    async def draw(service: TheService, fields: body) -> Drawing:  # type: ignore[valid-type]
         """The tiling, each core's traffic, and an estimated timeline. It counts toward nothing to tune."""
-        return await _draw(tiler, op, fields)
+        return await _draw(service, op, fields)
 
 
 def router_for(ops: tuple[Op, ...]) -> APIRouter:

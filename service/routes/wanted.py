@@ -7,11 +7,11 @@ from fastapi import Body, Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from tilewright.db.demand import MAX_WANTED, Wanted
 from tilewright.db.sweeps import Sweep, SweepRequest
+from tilewright.db.wanted import MAX_WANTED, Wanted
 from tilewright.service.errors import documented
-from tilewright.service.routes.base import Items, TheTiler, make_router
-from tilewright.service.tiler import Tiler
+from tilewright.service.routes.base import Items, TheService, make_router
+from tilewright.service.service import Service
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.socs import find_soc
 from tilewright.tiling.values import Value, whole
@@ -35,36 +35,38 @@ class WantedSweep(Value):
 class WantedPage(BaseModel):
     items: list[Wanted]
     total: int
-    unestimated: int = Field(description="These rank last, by their calls. Each request estimates some more")
+    unestimated: int = Field(
+        description="These rank last, by their calls. Each request estimates more, if it can"
+    )
 
 
-async def _ranked(tiler: Tiler, soc: str | None) -> list[Wanted]:
+async def _ranked(service: Service, soc: str | None) -> list[Wanted]:
     soc_name = find_soc(soc).name if soc else None
-    listed = await tiler.demand.unswept(soc_name)
+    listed = await service.wanted.unswept(soc_name)
     if unestimated := [wanted for wanted in listed if wanted.estimated_saving_us is None]:
-        await tiler.compute(lambda: tiler.demand.estimate(unestimated))
-        return await tiler.demand.unswept(soc_name)
+        await service.compute(lambda: service.wanted.estimate(unestimated))
+        return await service.wanted.unswept(soc_name)
     return listed
 
 
 @router.get("/wanted")
-async def wanted(tiler: TheTiler, query: Annotated[WantedQuery, Query()]) -> WantedPage:
+async def wanted(service: TheService, query: Annotated[WantedQuery, Query()]) -> WantedPage:
     """Requested workloads that were never swept, ranked by calls times estimated gain."""
-    ranked = await _ranked(tiler, query.soc)
+    ranked = await _ranked(service, query.soc)
     unestimated = sum(wanted.estimated_saving_us is None for wanted in ranked)
     return WantedPage(items=ranked[: query.limit], total=len(ranked), unestimated=unestimated)
 
 
 @router.post("/wanted/sweep", status_code=202, responses=documented(413, 429))
 async def sweep_wanted(
-    tiler: TheTiler, request: Annotated[WantedSweep, Body(default_factory=WantedSweep)]
+    service: TheService, request: Annotated[WantedSweep, Body(default_factory=WantedSweep)]
 ) -> Items[Sweep]:
     """Tunes the first `limit` of them, in one sweep for each SoC and cache state."""
     groups: dict[tuple[str, Cache], list[dict[str, Any]]] = defaultdict(list)
-    for wanted in (await _ranked(tiler, request.soc))[: request.limit]:
+    for wanted in (await _ranked(service, request.soc))[: request.limit]:
         groups[wanted.soc, wanted.cache].append({**wanted.workload, "count": wanted.calls})
     sweeps = [
         SweepRequest(soc=soc, cache=cache, device=request.device, workloads=workloads)
         for (soc, cache), workloads in groups.items()
     ]
-    return Items(items=[await run_in_threadpool(jobs.submit, tiler.catalog.db, sweep) for sweep in sweeps])
+    return Items(items=[await run_in_threadpool(jobs.submit, service.db, sweep) for sweep in sweeps])

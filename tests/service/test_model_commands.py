@@ -13,7 +13,7 @@ from tilewright.kernels.model.pricing import PACKAGE, embedded_model
 from tilewright.kernels.model.work import Observation, work_of
 from tilewright.kernels.npu.device import Npu
 from tilewright.kernels.semantics import program_of
-from tilewright.service.cli import app
+from tilewright.service.cli.commands import app
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.workloads import parse_workload
 from tilewright.tuning.calibration import current_model

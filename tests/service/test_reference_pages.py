@@ -6,7 +6,7 @@ import pytest
 from typer.core import TyperOption
 
 from support.vectors import OP_NAMES, ROOT
-from tilewright.db import demand, results, sweeps
+from tilewright.db import results, sweeps, wanted
 from tilewright.formats import files, profiles
 from tilewright.formats.json_text import MAX_NESTING
 from tilewright.service import cli, json_text, sweep_files
@@ -83,5 +83,5 @@ def test_the_table_of_limits_holds_the_values_in_force():
         ),
         *(values.MAX_RANK, values.MAX_INTEGER, values.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),
         *(sweeps.MAX_WORKLOADS, sweeps.MAX_TRIALS, sweeps.MAX_SECONDS, sweeps.MAX_QUEUED),
-        *(results.MAX_PAGE, demand.MAX_WANTED, cache.CACHED_ANSWERS),
+        *(results.MAX_PAGE, wanted.MAX_WANTED, cache.CACHED_ANSWERS),
     ]

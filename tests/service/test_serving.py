@@ -18,7 +18,7 @@ from tilewright.db.fits import save_model
 from tilewright.db.transfer import import_results
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.service import catalog
-from tilewright.service.tiler import Tiler
+from tilewright.service.service import Service
 from tilewright.tiling.winners import parse_request
 
 
@@ -61,25 +61,25 @@ def test_more_results_than_are_held_are_fetched_on_demand(sqlite_url, monkeypatc
     monkeypatch.setattr(catalog, "LOADED_KEYS", 2)
     cores = [2, 3, 4, 5, 6]
 
-    async def block_dims(tiler):
-        await tiler.catalog.refresh()
-        return [(await tiler.tile(*parse_request(copy(600 + n))))[0]["block_dim"] for n in cores * 2]
+    async def block_dims(service):
+        await service.catalog.refresh()
+        return [(await service.tiler.tile(*parse_request(copy(600 + n))))[0]["block_dim"] for n in cores * 2]
 
     with Database(sqlite_url) as db:
         import_results(db, [made_up_result(copy(600 + n), {"cores": n}) for n in cores])
-        assert anyio.run(block_dims, Tiler(db)) == cores * 2
+        assert anyio.run(block_dims, Service(db)) == cores * 2
 
 
 def test_a_result_for_an_older_kernel_leaves_its_workload_wanted(sqlite_url):
-    async def wanted_rows(tiler):
-        await tiler.catalog.refresh()
+    async def wanted_rows(service):
+        await service.catalog.refresh()
         for rows in (600, 700):
-            await tiler.tile(*parse_request(copy(rows)))
-        return [wanted.workload["dst"]["size"][0] for wanted in await tiler.demand.unswept(None)]
+            await service.tiler.tile(*parse_request(copy(rows)))
+        return [wanted.workload["dst"]["size"][0] for wanted in await service.wanted.unswept(None)]
 
     with Database(sqlite_url) as db:
         import_results(db, [made_up_result(copy(600)), made_up_result(copy(700), kernel_version="older")])
-        assert anyio.run(wanted_rows, Tiler(db)) == [700]
+        assert anyio.run(wanted_rows, Service(db)) == [700]
 
 
 def test_tilings_go_on_while_the_database_is_down(postgres, postgres_url, tmp_path):

@@ -1,9 +1,9 @@
 import anyio
 
 from tilewright.db.database import Database
-from tilewright.db.demand import MAX_WANTED, Ask, add_calls, list_wanted
+from tilewright.db.wanted import MAX_WANTED, WantedCalls, add_calls, list_wanted
 from tilewright.service.catalog import Catalog
-from tilewright.service.demand import Demand
+from tilewright.service.wanted import WantedList
 from tilewright.tiling.values import MAX_INTEGER
 from tilewright.tiling.workloads import parse_workload
 
@@ -18,7 +18,7 @@ def ask(size, calls=1):
         "count": calls,
     }
     workload = parse_workload(fields)
-    return Ask.of(workload, workload.key, "warm")
+    return WantedCalls.of(workload, workload.key, "warm")
 
 
 def calls_by_size(db):
@@ -40,14 +40,14 @@ def test_counts_do_not_overflow(db):
 
 
 def test_a_flood_of_new_shapes_does_not_push_out_a_frequent_one(sqlite_url):
-    async def flood(demand):
+    async def flood(wanted):
         for size in range(2, 5 * MAX_WANTED):
-            demand.count(ask(size))
+            wanted.count(ask(size))
             if size % 500 == 0:
-                demand.count(ask(1))
-        await demand.save()
+                wanted.count(ask(1))
+        await wanted.save()
 
     with Database(sqlite_url) as db:
-        anyio.run(flood, Demand(Catalog(db)))
+        anyio.run(flood, WantedList(Catalog(db)))
         counted = calls_by_size(db)
     assert (len(counted), counted[1]) == (MAX_WANTED, 9)

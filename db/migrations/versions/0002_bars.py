@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -33,7 +34,7 @@ def upgrade() -> None:
     op.add_column("results", sa.Column("workload", sa.JSON))
     op.add_column("results", sa.Column("kernel_version", sa.Text))
     op.add_column("results", sa.Column("model_version", sa.Text))
-    for name in ("default_blocks", "best_blocks", "profiled_blocks"):
+    for name in ("default_blocks", "best_blocks", "profiled_blocks", "line"):
         op.add_column("results", sa.Column(name, sa.Integer))
     op.add_column("results", sa.Column("profiled_us", sa.Double))
     op.add_column("sweeps", sa.Column("profile", sa.JSON))
@@ -67,12 +68,19 @@ def _mark_standing() -> None:
     op.execute(_studies.update().where(_studies.c.id.in_(newest)).values(standing=True))
 
 
+def _stored_results(which: sa.ColumnElement[bool]) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """A damaged one stays as it is, and does not keep the rest of the database from opening."""
+    columns = (_studies.c[name] for name in ("id", "key", "soc", "finished_at"))
+    query = sa.select(*columns, sa.cast(_studies.c.result, sa.Text).label("text")).where(which)
+    for study in op.get_bind().execute(query):
+        with suppress(json.JSONDecodeError):
+            yield study, json.loads(study.text)
+
+
 def _copy_versions() -> None:
-    """In Python, since PostgreSQL reads no member of a JSON value that holds a NUL anywhere."""
-    stored = sa.select(_studies.c.id, _studies.c.result).where(_studies.c.series.is_not(None))
     rows = [
-        {"of": study, **{name: result["setup"].get(name) for name in ("kernel_version", "model_version")}}
-        for study, result in op.get_bind().execute(stored)
+        {"of": study.id, **{name: result["setup"].get(name) for name in ("kernel_version", "model_version")}}
+        for study, result in _stored_results(_studies.c.series.is_not(None))
     ]
     if rows:
         op.get_bind().execute(_results.update().where(_results.c.study == sa.bindparam("of")), rows)
@@ -85,10 +93,10 @@ def _bars() -> Iterator[dict[str, Any]]:
     for key, mark in connection.execute(sa.text("SELECT key, mark FROM revocations")):
         marks[key].add(mark)
     found: dict[tuple[str, str], tuple[str, dict[str, Any]]] = {}
-    for study in connection.execute(sa.select(_studies).where(_studies.c.revoked)):
-        for finalist in study.result["finalists"]:
+    for study, result in _stored_results(_studies.c.revoked):
+        for finalist in result["finalists"]:
             if finalist["digest"] in marks[study.key]:
-                about = {"workload": study.result["workload"], "cause": "revoked", "reason": ""}
+                about = {"workload": result["workload"], "cause": "revoked", "reason": ""}
                 found[study.key, finalist["digest"]] = study.soc, _bar(finalist, study.finished_at) | about
     wrong = sa.select(_studies.c.key, _studies.c.soc, _studies.c.workload, _trials).where(
         _trials.c.study == _studies.c.id, _trials.c.status == "wrong"

@@ -8,7 +8,7 @@ from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from tilewright.db.database import Database
-from tilewright.db.tables import wanted as demand
+from tilewright.db.tables import wanted
 from tilewright.tiling.results import Cache
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import Workload
@@ -16,7 +16,7 @@ from tilewright.tiling.workloads import Workload
 MAX_WANTED = 1000
 
 
-class Ask(NamedTuple):
+class WantedCalls(NamedTuple):
     """Calls for a workload that no sweep covers."""
 
     key: str
@@ -25,7 +25,7 @@ class Ask(NamedTuple):
     calls: int
 
     @classmethod
-    def of(cls, workload: Workload, key: str, cache: Cache) -> "Ask":
+    def of(cls, workload: Workload, key: str, cache: Cache) -> "WantedCalls":
         return cls(key, cache, to_json(workload.to_json()), workload.calls)
 
 
@@ -40,19 +40,19 @@ class Wanted(Value):
     estimated_saving_us: float | None = Field(description="Over all calls")
 
 
-_SAVING = (demand.c.default_us - demand.c.best_us) * demand.c.calls
+_SAVING = (wanted.c.default_us - wanted.c.best_us) * wanted.c.calls
 
 
-def add_calls(db: Database, asks: Iterable[Ask]) -> None:
+def add_calls(db: Database, counted: Iterable[WantedCalls]) -> None:
     """One for each key and cache state. When the table is full, the rows of least weight make room."""
-    insert = db.upsert(demand)
+    insert = db.upsert(wanted)
     added = insert.excluded.calls
     upsert = insert.on_conflict_do_update(
         index_elements=["key", "cache"],
-        set_={name: _capped(demand.c[name] + added) for name in ("calls", "weight")},
+        set_={name: _capped(wanted.c[name] + added) for name in ("calls", "weight")},
     )
-    identity = (demand.c.key, demand.c.cache)
-    by_weight = sa.select(demand.c.weight).order_by(demand.c.weight.desc())
+    identity = (wanted.c.key, wanted.c.cache)
+    by_weight = sa.select(wanted.c.weight).order_by(wanted.c.weight.desc())
     with db.change() as (connection, _):  # services take turns, so they cannot deadlock on these rows
         # Space-Saving: a newcomer inherits the weight that it evicts, so a new habit can oust old ones.
         inherited = connection.scalar(by_weight.offset(MAX_WANTED - 1).limit(1)) or 0
@@ -65,41 +65,41 @@ def add_calls(db: Database, asks: Iterable[Ask]) -> None:
                 "calls": min(calls, MAX_INTEGER),
                 "weight": min(inherited + calls, MAX_INTEGER),
             }
-            for key, cache, text, calls in asks
+            for key, cache, text, calls in counted
             for workload in [from_json(text)]
         ]
         connection.execute(upsert, rows)
         surplus = by_weight.with_only_columns(*identity).offset(MAX_WANTED).correlate(None)
-        connection.execute(demand.delete().where(sa.tuple_(*identity).in_(surplus)))
+        connection.execute(wanted.delete().where(sa.tuple_(*identity).in_(surplus)))
 
 
 def list_wanted(db: Database, soc: str | None = None) -> list[Wanted]:
     """The largest saving first, then those with no estimate by their calls."""
     query = sa.select(
-        *(demand.c[name] for name in ("key", "soc", "cache", "workload", "calls")),
-        demand.c.default_us.label("estimated_default_us"),
-        demand.c.best_us.label("estimated_best_us"),
+        *(wanted.c[name] for name in ("key", "soc", "cache", "workload", "calls")),
+        wanted.c.default_us.label("estimated_default_us"),
+        wanted.c.best_us.label("estimated_best_us"),
         _SAVING.label("estimated_saving_us"),
-    ).order_by(_SAVING.desc().nulls_last(), demand.c.calls.desc(), demand.c.key)
+    ).order_by(_SAVING.desc().nulls_last(), wanted.c.calls.desc(), wanted.c.key)
     if soc:
-        query = query.where(demand.c.soc == soc)
+        query = query.where(wanted.c.soc == soc)
     with db.read() as connection:
         return [Wanted(**row) for row in connection.execute(query).mappings()]
 
 
-def save_estimate(db: Database, wanted: Wanted, default_us: float, best_us: float) -> None:
+def save_estimate(db: Database, row: Wanted, default_us: float, best_us: float) -> None:
     with db.write() as connection:
-        connection.execute(demand.update().where(_is(wanted)).values(default_us=default_us, best_us=best_us))
+        connection.execute(wanted.update().where(_is(row)).values(default_us=default_us, best_us=best_us))
 
 
 def forget(db: Database, rows: list[Wanted]) -> None:
     with db.change() as (connection, _):
-        for wanted in rows:
-            connection.execute(demand.delete().where(_is(wanted)))
+        for row in rows:
+            connection.execute(wanted.delete().where(_is(row)))
 
 
-def _is(wanted: Wanted) -> sa.ColumnElement[bool]:
-    return (demand.c.key == wanted.key) & (demand.c.cache == wanted.cache)
+def _is(row: Wanted) -> sa.ColumnElement[bool]:
+    return (wanted.c.key == row.key) & (wanted.c.cache == row.cache)
 
 
 def _capped(value: sa.ColumnElement[int]) -> sa.ColumnElement[int]:
