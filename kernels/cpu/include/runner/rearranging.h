@@ -63,6 +63,65 @@ void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTen
     if (lowest <= highest) Reads(src.view, lowest, highest + sizeof(T) - lowest);
 }
 
+struct CopyRepeatParams {
+    CopyRepeatParams() {}
+    CopyRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat, uint16_t srcRepeat)
+        : dstStride(dstBlock), srcStride(srcBlock), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat) {}
+    uint16_t dstStride = 0, srcStride = 0, dstRepeatSize = 8, srcRepeatSize = 8;
+};
+
+// Unlike other calls, it keeps its repeats while the mask counts elements: each of them copies that many.
+template <typename T, bool isSetMask = true>
+void Copy(const LocalTensor<T> &dst, const LocalTensor<T> &src, BY_MASK(CopyRepeatParams))
+{
+    using namespace OnCpu;
+    const Uncounted ours;
+    const Call call = TYPED(Copy, "vcopy", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE);
+    RequireRange(call, "blocks from one repeat to the next", max(strides.dstRepeatSize, strides.srcRepeatSize), 0, 4095);
+    const auto same = [](Wide<T> a) { return a; };
+    if (!State().maskCounts) {
+        return Map(call, mask.Over(repeats, isSetMask), same, Lay(dst, strides.dstStride, strides.dstRepeatSize),
+                   Lay(src, strides.srcStride, strides.srcRepeatSize));
+    }
+    for (int64_t repeat = 0, inBlock = BLOCK / sizeof(T); repeat < repeats; ++repeat) {
+        Map(call, mask.Over(1, isSetMask), same,
+            Lay(dst[repeat * strides.dstRepeatSize * inBlock], strides.dstStride, 8 * strides.dstStride),
+            Lay(src[repeat * strides.srcRepeatSize * inBlock], strides.srcStride, 8 * strides.srcStride));
+    }
+}
+
+struct BrcbRepeatParams {
+    BrcbRepeatParams() {}
+    BrcbRepeatParams(uint16_t dstBlock, uint16_t dstRepeat) : dstBlkStride(dstBlock), dstRepStride(dstRepeat) {}
+    uint16_t dstBlkStride = 1, dstRepStride = 8;
+};
+
+// Each repeat fills eight blocks, each with the next element of the source.
+template <typename T>
+void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::RepeatTime repeats, const BrcbRepeatParams &strides, CALL_SITE)
+{
+    using namespace OnCpu;
+    const Uncounted ours;
+    const Call call = TYPED(Brcb, "vbrcb", (COMMON | SHIFTABLE | Of<bfloat16_t>), NUMBERS);
+    if (repeats > 1 && dst.view.address == src.view.address) Problem(Kind::PARAMETER, site, "Brcb cannot work in place");
+    IssueVector(call, repeats * REPEAT / sizeof(T), sizeof(T));
+    RequireAligned(dst.view), RequireAligned(src.view);
+    Reads(src.view, 0, repeats * 8 * sizeof(T));
+    const int64_t blockStride = max(strides.dstBlkStride, 1);
+    for (int64_t i = 0, together = blockStride == 1 ? 8 : 1; i < 8 * repeats; i += together) {
+        Writes(dst.view, (i / 8 * strides.dstRepStride + i % 8 * blockStride) * BLOCK, together * BLOCK);
+    }
+    for (int64_t repeat = 0, end = Computes() ? int64_t(repeats) : 0; repeat < end; ++repeat) {
+        T values[8];
+        bool garbage[8] = {};
+        for (int i = 0; i < 8; ++i) values[i] = Peek(src, 8 * repeat + i, garbage[i]);
+        for (int64_t lane = 0, inBlock = BLOCK / sizeof(T); lane < 8 * inBlock; ++lane) {
+            const int64_t i = lane / inBlock, block = repeat * strides.dstRepStride + i * blockStride;
+            Poke(dst, block * inBlock + lane % inBlock, values[i], garbage[i]);
+        }
+    }
+}
+
 struct TransDataTo5HDParams {
     TransDataTo5HDParams() {}
     TransDataTo5HDParams(bool toHighHalf, bool fromHighHalf, uint8_t repeats, uint16_t dstStride, uint16_t srcStride)
