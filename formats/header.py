@@ -1,8 +1,10 @@
 """Tilings as one C++17 file: their bytes, and a hash table from geometry to them. `lookup.h` reads both."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from tilewright.formats.finders import finders, is_keyed_by_fields
 from tilewright.tiling.bars import find_fault
 from tilewright.tiling.dtypes import BITS, CODE
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.geometry import of_text
 from tilewright.tiling.launches import Argument, ByValue
 from tilewright.tiling.op import Installed, Plan
 from tilewright.tiling.registry import all_ops
@@ -19,6 +22,9 @@ from tilewright.tiling.winners import Choice, Evidence, Preference, Verify
 from tilewright.tiling.workloads import Workload, parse_workload
 
 _HASH_MULTIPLIER = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
+_USUAL = "usual"
+# Line ends, a byte-order mark and the encoding of comments may all change with no change to the code.
+_NO_CODE = bytes([ord("\r"), *range(128, 256)])
 _ESCAPES = {byte: f"\\{byte:o}" for byte in range(256)}
 
 
@@ -52,10 +58,12 @@ def write_header(keys: Iterable[Evidence], preference: Preference, verify: Verif
     opening, types, look_up, closing = re.split(r"\$\w+\n", template)
     # Held whole, since `Launch` is declared first, and must have room for the longest tiling.
     by_key = [entries for evidence in keys if (entries := [*_entries(evidence, preference, verify)])]
+    by_key += [usual for entries in by_key if (usual := [*_usual(entries[0])])]
     longest = max((len(entry.choice.plan.tiling.data) for entries in by_key for entry in entries), default=0)
     yield opening + _declarations(longest) + "\n" + types
     yield from _tables(by_key)
     yield "\n" + look_up + "".join(finders(all_ops(), re.findall(r"\bFind\w*", template))) + closing
+    yield _projects()
 
 
 def _entries(evidence: Evidence, preference: Preference, verify: Verify) -> Iterator[_Entry]:
@@ -74,6 +82,32 @@ def _entries(evidence: Evidence, preference: Preference, verify: Verify) -> Iter
             workload = parse_workload(fields)
             if find_fault(workload, default := workload.plan(), evidence.bars):
                 yield _Entry(workload, Choice(default, "default"), barred=True)
+
+
+def _usual(best: _Entry) -> Iterator[_Entry]:
+    """A project's default, under another kernel's name. A winner applies only while the function gives it."""
+    workload = best.workload
+    if workload.kernel.registered and not best.barred:
+        renamed = workload._replace(kernel=replace(workload.kernel, name=_USUAL))
+        yield _Entry(renamed, Choice(workload.plan(), "default"))
+
+
+def _projects() -> str:
+    """What `projects.h` needs of each project that is loaded."""
+    projects = {op.name: registered for op in all_ops() if (registered := op.kernels[0].registered)}
+    lists, rows = f"constexpr std::string_view kUsual = {_text(_USUAL)};\n", ""
+    for at, (name, project) in enumerate(projects.items()):
+        hashes = (
+            _braces(_bytes(os.fsencode(path)), of_text(content.translate(None, _NO_CODE).decode()))
+            for path, content in project.kernel_files
+        )
+        lists += f"constexpr KernelFile kFiles{at}[] = {_braces(*hashes)};\n"
+        texts = map(_text, (project.op_type, name, *project.signature))
+        rows += _braces(*texts, f"List<KernelFile>(kFiles{at}, {len(project.kernel_files)})") + ",\n"
+    template = files("tilewright.formats").joinpath("projects.h").read_text(encoding="utf-8")
+    return (
+        template.replace("$operators", f"{lists}Operator operators[] = {{\n{rows}}};\n") if projects else ""
+    )
 
 
 def _has_tiling_function(workload: Workload) -> bool:

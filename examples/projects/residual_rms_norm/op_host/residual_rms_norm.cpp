@@ -44,13 +44,13 @@ static ge::graphStatus TilingFunc(gert::TilingContext* context) {
     ResidualRmsNormTilingData tiling;
     tiling.set_rows(rows);
     tiling.set_rowsPerCore(rowsPerCore);
-    tiling.set_rowsPerTile(std::min(rowsPerCore, (ubBytes - fixedBytes) / bytesPerRow));
-    tiling.set_width(width);
-    tiling.set_inverseWidth(1.0f / width);
+    tiling.set_rowsPerTile(static_cast<uint32_t>(std::min(rowsPerCore, (ubBytes - fixedBytes) / bytesPerRow)));
+    tiling.set_width(static_cast<uint32_t>(width));
+    tiling.set_inverseWidth(1.0f / static_cast<float>(width));
     tiling.set_epsilon(*context->GetAttrs()->GetFloat(0));
     tiling.SaveToBuffer(context->GetRawTilingData()->GetData(), context->GetRawTilingData()->GetCapacity());
     context->GetRawTilingData()->SetDataSize(tiling.GetDataSize());
-    context->SetBlockDim(CeilDiv(rows, rowsPerCore));
+    context->SetBlockDim(static_cast<uint32_t>(CeilDiv(rows, rowsPerCore)));
     context->GetWorkspaceSizes(1)[0] = 0;
     return ge::GRAPH_SUCCESS;
 }
