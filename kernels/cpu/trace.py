@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+SCALAR, VECTOR, LOAD, STORE = range(4)  # the pipes
+
 
 class Transfers(NamedTuple):
     """The calls of one line that have one shape."""
@@ -34,11 +36,27 @@ class Vectors(NamedTuple):
     repeats: int
 
 
+class Step(NamedTuple):
+    """A run of calls on one pipe with no wait or flag between them. A core numbers its calls from 1."""
+
+    number: int
+    pipe: int
+    round: int  # from 1; a round begins with each load that follows other work
+    last: int  # the number of its last call
+    calls: int
+    amount: int  # bytes, or repeats
+    basic_blocks: int  # that the core had run when it began
+    waits: Sequence[int]  # for VECTOR, LOAD and STORE, the last call that had to end first
+    scalar_waits: Sequence[int]  # and the last that the scalar unit had waited for
+
+
 class CoreTrace(NamedTuple):
     block: int
     blocks: int  # it stands for this many, from `block` on
     transfers: tuple[Transfers, ...]
     vectors: tuple[Vectors, ...]
+    steps: tuple[Step, ...]  # of the core with the most calls alone; of a long run, some stretches
+    rounds: int
     drains: int  # barriers of all pipes
     core_syncs: int
     basic_blocks: int  # of the kernel's own code
@@ -73,8 +91,9 @@ def read_trace(block_dim: int, cores: Sequence[Any], places: Sequence[Any], tens
                 end - block,
                 tuple(transfers(*row) for row in moves),
                 tuple(Vectors(*row) for row in vectors),
+                tuple(Step(*row[:7], row[7:10], row[10:]) for row in steps),
                 *counts,
             )
-            for ((block, _, *counts), moves, vectors, *_), end in zip(cores, ends, strict=True)
+            for ((block, *counts), moves, vectors, steps), end in zip(cores, ends, strict=True)
         ),
     )

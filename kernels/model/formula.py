@@ -51,6 +51,17 @@ class _Demand:
     busiest_line_cycles = 0.0  # stores to one line are served in turn, whichever core makes them
 
 
+class PipeCycles(NamedTuple):
+    """How long a task keeps each pipe busy, and a transfer then takes to arrive. Ordered as `Path`."""
+
+    control: float
+    vector: float
+    load: float
+    store: float
+    read_latency: float
+    write_latency: float
+
+
 class _Pace(NamedTuple):
     step: float  # that one more task adds to a core's time
     drain: float  # that the last task takes longer, since no other overlaps it
@@ -68,13 +79,16 @@ def time_us(work: Work, soc: Soc, terms: Terms) -> float:
 
 def _time_us(work: Work, footprint: Footprint, soc: Soc, terms: Terms) -> float:
     read_miss, write_miss = _miss_shares(footprint, soc, terms)
-    read_latency = terms.read_latency_cycles + read_miss * terms.miss_latency_cycles
+    read_latency = _read_latency(read_miss, terms)
     demand = _Demand()
-    paces = [_pace(task, work.buffer_sets, read_latency, demand, soc, terms) for task in work.tasks]
+    paces = [
+        _pace(task, _pipe_cycles(task, read_latency, demand, soc, terms), work.buffer_sets, terms)
+        for task in work.tasks
+    ]
     steps, drains, vectors = zip(*paces, strict=True)
 
     busiest = reduce(_larger, [sum(map(mul, share, steps)) for share in work.shares])
-    start = control_cycles(work.start, read_latency, terms) + _vector(work.setup, soc, terms)
+    start = _control(work.start, read_latency, terms) + _vector(work.setup, soc, terms)
     block = start + busiest + work.drains * reduce(_larger, drains)
     waves = -(-work.blocks // soc.cores)
     bandwidth = _bandwidth(demand, read_miss, write_miss, soc, terms) * terms.sharing_cost**work.sharing
@@ -87,27 +101,36 @@ def _time_us(work: Work, footprint: Footprint, soc: Soc, terms: Terms) -> float:
     return _larger(terms.launch_us + running * terms.block_us + cycles / soc.clock_mhz, work.floor_us)
 
 
-def _pace(
-    task: Task, buffer_sets: float, read_latency: float, demand: _Demand, soc: Soc, terms: Terms
-) -> _Pace:
+def pipe_cycles(task: Task, footprint: Footprint, soc: Soc, terms: Terms) -> PipeCycles:
+    read_latency = _read_latency(_miss_shares(footprint, soc, terms)[0], terms)
+    return _pipe_cycles(task, read_latency, _Demand(), soc, terms)
+
+
+def _read_latency(read_miss: float, terms: Terms) -> float:
+    return terms.read_latency_cycles + read_miss * terms.miss_latency_cycles
+
+
+def _pipe_cycles(task: Task, read_latency: float, demand: _Demand, soc: Soc, terms: Terms) -> PipeCycles:
     """Also adds the task's transfers to `demand`."""
-    load = store = load_latency = store_latency = 0.0
+    load = store = 0.0
     for move in task.moves:
         if move.store:
             store += _store(move, task, demand, soc, terms)
-            store_latency = task.rounds * terms.write_latency_cycles
         else:
             load += _load(move, task.repeats, demand, terms)
-            load_latency = task.rounds * read_latency
-    vector = _vector(task.instructions, soc, terms)
-    control = control_cycles(task.control, read_latency, terms)
-    filling, emptying = load + load_latency, store + store_latency
+    control, vector = _control(task.control, read_latency, terms), _vector(task.instructions, soc, terms)
+    return PipeCycles(control, vector, load, store, read_latency, terms.write_latency_cycles)
+
+
+def _pace(task: Task, cycles: PipeCycles, buffer_sets: float, terms: Terms) -> _Pace:
+    control, vector, load, store, read_latency, write_latency = cycles
+    directions = {move.store for move in task.moves}
+    filling = load + (False in directions) * task.rounds * read_latency
+    emptying = store + (True in directions) * task.rounds * write_latency
     chain = filling + vector + emptying
     busy = _larger(_soft_max(terms.pipe_norm, load, vector, store), control)
     if task.path:
-        longest = sum(
-            map(mul, task.path, (control, load, vector, store, read_latency, terms.write_latency_cycles))
-        )
+        longest = sum(map(mul, task.path, cycles))
         overlapped = busy + (control + chain - busy) / task.rounds
         return _Pace(_larger(overlapped, longest), 0, vector / task.rounds)
     buffer_held = chain if task.in_place else vector + _larger(filling, emptying)
@@ -117,7 +140,7 @@ def _pace(
     return _Pace(step + task.waits * drain, last_trip, vector / task.rounds)
 
 
-def control_cycles(control: Control, read_latency: float, terms: Terms) -> float:
+def _control(control: Control, read_latency: float, terms: Terms) -> float:
     basic_blocks, fetches, ub_accesses = control
     cycles = basic_blocks * _BASIC_BLOCK_CYCLES + fetches * read_latency + ub_accesses * _UB_ACCESS_CYCLES
     return cycles * terms.scalar_work

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from importlib.resources import files
 
-from tilewright.kernels.model.formula import time_us
+from tilewright.kernels.model.formula import PipeCycles, pipe_cycles, time_us
 from tilewright.kernels.model.terms import GUESSED, TermTable
-from tilewright.kernels.model.work import Work, work_of
+from tilewright.kernels.model.work import Task, Work, work_of
 from tilewright.kernels.program import Program
 from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import Soc
@@ -47,6 +47,9 @@ class Model:
 
     def price_work(self, work: Work, soc: Soc) -> float:
         return time_us(work, soc, self._terms[soc, work.launch])
+
+    def pipe_cycles(self, task: Task, work: Work, soc: Soc) -> PipeCycles:
+        return pipe_cycles(task, work.footprint, soc, self._terms[soc, work.launch])
 
     def what_if(self, program: Program | Work, soc: Soc, cache: Cache = "warm") -> tuple[float, ...]:
         """The price with the guessed terms halved and doubled, in the same order for every program."""

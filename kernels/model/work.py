@@ -50,8 +50,8 @@ class Path(NamedTuple):
     """The longest chain of calls that wait for each other, as the share of each pipe's work that is on it."""
 
     control: float = 0
-    load: float = 0
     vector: float = 0
+    load: float = 0
     store: float = 0
     read_latencies: float = 0  # a count, as is the next
     write_latencies: float = 0

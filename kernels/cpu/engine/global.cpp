@@ -279,11 +279,8 @@ void Move(const Call &call, const Transfer &move)
     if (ubPitch == padded) touch(move.local, 0, RoundUp(move.bursts * padded, BLOCK));
     for (int64_t burst = 0; burst < move.bursts && ubPitch != padded; ++burst) touch(move.local, burst * ubPitch, padded);
 
-    bool inPlace = false;
-    if (move.stores) core->loaded.Look(move.local.address, move.local.address + 1, [&](char was, auto, auto) { inPlace = was; });
-    if (!move.stores) core->loaded.Fill(move.local.address, move.local.address + BLOCK, true);
     CountTransfer({core->now.place, move.stores, index, move.bursts, move.bytes, isSingle ? 0 : pitch,
-                   isSingle ? 0 : ubPitch, move.width, move.bypassesL2, atomic}, offset, span, inPlace);
+                   isSingle ? 0 : ubPitch, move.width, move.bypassesL2, atomic}, offset, span);
     if (run->logsTransfers) {
         run->log.push_back({core->registers.block, move.stores, index, offset, move.bursts, move.bytes, pitch, ubPitch});
     }

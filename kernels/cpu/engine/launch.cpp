@@ -110,7 +110,7 @@ static void RunCore()
         run->isOutOfMemory = true;
     }
     if (run->isOutOfMemory) Leave();
-    EndRound();
+    EndSteps();
     RequireNoFlags();
     RequireReservedUbFree();
     core->ended = true;

@@ -47,8 +47,8 @@ void Issue(Pipe pipe, const char *name, Site site)
 {
     core->site = site;
     core->after = EndedFor(pipe);
-    if (pipe != SCALAR) CountRound(pipe);
     core->issued[pipe] = ++core->calls;
+    BeginCall(pipe);
     core->now = {core->calls, PlaceOf(name, site), pipe};
     if (core->calls % 1024 == 0) CheckDeadline();
 }
@@ -64,7 +64,8 @@ bool IsUnordered(const Stamp &earlier)
     if (withinVector) clock[VECTOR] = core->now.number - 1;
     Learn(to, clock);
     core->after = EndedFor(to);
-    core->trace.implied[from][to] += !byHardware;
+    core->trace.steps.call.waits = core->after;
+    core->trace.steps.call.scalarWaits = core->known[SCALAR];
     return false;
 }
 
@@ -84,7 +85,6 @@ void MissingSync(const Stamp &earlier, bool earlierWrites, bool writes, const ch
 void Sync(Pipe from, Pipe to)
 {
     Learn(to, ClockOf(from));
-    ++core->trace.flags[from][to];
 }
 
 void Barrier(Pipe pipe)
@@ -118,6 +118,7 @@ void SetFlag(Site site, Pipe from, Pipe to, int id)
         Warning(Kind::SYNC, site, "flag %d of %s_%s is set again before its last wait is sure to have ended", id, source,
                 target);
     }
+    CountFlag(from);
     flag.sets.push_back(clock);
     flag.site = site;
 }
@@ -132,7 +133,6 @@ void WaitFlag(Site site, Pipe from, Pipe to, int id)
     }
     Learn(to, flag.sets.front());
     flag.sets.erase(flag.sets.begin());
-    ++core->trace.flags[from][to];
     if (run->strict) flag.lastWait = core->issued[to] = ++core->calls;
 }
 

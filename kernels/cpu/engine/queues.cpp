@@ -43,7 +43,6 @@ int NewQueue(Site site, const View &all, int buffers, int depth, Pipe producer, 
         const View view{at, bytes, at, at + bytes, int16_t(core->slots.size()), all.position};
         core->slots.push_back({view, false, site, {}, {}});
     }
-    if (core->trace.queues.size() < MOST_BUFFERS) core->trace.queues.push_back({producer, consumer, depth, buffers, bytes});
     return core->queues.size() - 1;
 }
 
@@ -63,7 +62,7 @@ static Slot &SlotOf(const char *name, Site site, const View &view)
 static void Receive(Handover &handover, bool waits = true)
 {
     if (handover.id < 0) return;
-    if (waits) Learn(handover.to, handover.clock), ++core->trace.flags[handover.from][handover.to];
+    if (waits) Learn(handover.to, handover.clock);
     ReleaseEventId(handover.from, handover.to, handover.id);
     core->queueIds[handover.from][handover.to] &= ~(1u << handover.id);
     handover.id = -1;
@@ -72,6 +71,7 @@ static void Receive(Handover &handover, bool waits = true)
 static void Hand(Handover &handover, Site site, Pipe from, Pipe to)
 {
     Receive(handover, false);
+    CountFlag(from);
     handover = {FreeEventId(site, from, to, true), from, to, ClockOf(from)};
     core->queueIds[from][to] |= 1u << handover.id;
 }

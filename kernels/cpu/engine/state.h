@@ -20,7 +20,7 @@ namespace OnCpu {
 
 constexpr uint64_t UB_WINDOW = 1 << 19;  // more than any UB, so that a run can go on after an overflow
 constexpr uint8_t POISON = 0xFF;         // a NaN in every kind of float
-constexpr int EVENT_IDS = 8, MOST_LAG = 8;
+constexpr int EVENT_IDS = 8;
 constexpr const char *PIPE_NAMES[] = {"S", "V", "MTE2", "MTE3"};
 
 // These two are laid out as in `launch.py`.
@@ -116,7 +116,7 @@ struct ShapeHash {
 
 struct TransferRow {
     TransferShape shape;
-    int64_t calls, addressBits, low, high, step, last, inPlace;
+    int64_t calls, addressBits, low, high, step, last;
 };
 
 struct VectorRow {
@@ -124,17 +124,27 @@ struct VectorRow {
     int64_t width, calls, elements, repeats;
 };
 
+// A run of calls on one pipe with no wait or flag between them, as `Step` in `trace.py` says.
+struct Step {
+    int64_t number, pipe, round, last, calls, amount, basicBlocks;
+    Clock waits, scalarWaits;
+    bool setsFlag;
+};
+
+struct Steps {
+    std::vector<Step> kept;
+    Step open, call;
+    int64_t rounds, spacing = 1;
+    bool isLoading;
+};
+
 struct Trace {
     std::vector<TransferRow> transfers;
     std::unordered_map<TransferShape, size_t, ShapeHash> rowOfShape;
     std::vector<VectorRow> vectors;
-    int64_t flags[PIPES][PIPES], implied[PIPES][PIPES], drains, coreSyncs;
+    int64_t drains, coreSyncs;
     int64_t basicBlocks, localScalars, globalReads, globalWrites, ubBytes;
-    std::vector<std::array<int64_t, 5>> queues;
-    // A round begins with each load that follows other work.
-    int64_t rounds, lags[3][MOST_LAG + 1];
-    Clock roundStarts[MOST_LAG], knownToLoad, knownToVector;
-    bool isLoading;
+    Steps steps;
 };
 
 struct Core {
@@ -145,7 +155,6 @@ struct Core {
     Clock after;  // what has ended before the current call
     Site site;    // of the last call of any kind
     Shadow<UbCell, 9> ub;
-    Shadow<char, 12> loaded;  // the blocks where loads have begun
     uint32_t claimed, touched;
     bool hasRawPointer;
     Place reservedUbUser;
@@ -227,9 +236,10 @@ void Yield();
 void RequireNoFlags();
 void RequireReservedUbFree();
 void ReportGarbage();
-void CountRound(Pipe pipe);
-void EndRound();
-void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span, bool inPlace);
+void BeginCall(Pipe pipe);
+void EndSteps();
+inline void CountFlag(Pipe from) { core->trace.steps.call.setsFlag |= core->now.pipe == from; }
+void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span);
 bool DoSameWork(const Trace &a, const Trace &b);
 std::string Json();
 

@@ -14,7 +14,9 @@ static void CountVector(const Call &call, int64_t elements, int width, int64_t r
     if (row == rows.end()) row = rows.insert(row, {call.name, call.kind, width, 0, 0, 0});
     row->calls += times;
     row->elements += times * elements;
-    row->repeats += times * (repeats < 0 ? (elements * width + REPEAT - 1) / REPEAT : repeats);
+    repeats = times * (repeats < 0 ? (elements * width + REPEAT - 1) / REPEAT : repeats);
+    row->repeats += repeats;
+    core->trace.steps.call.amount += repeats;
 }
 
 void Cost(const Call &call, int64_t elements, int width, int64_t times) { CountVector(call, elements, width, -1, times); }
@@ -25,11 +27,11 @@ void IssueVector(const Call &call, int64_t elements, int width, int64_t repeats)
     CountVector(call, elements, width, repeats, 1);
 }
 
-void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span, bool inPlace)
+void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span)
 {
     Trace &trace = core->trace;
     const auto [found, isNew] = trace.rowOfShape.try_emplace(shape, trace.transfers.size());
-    if (isNew) trace.transfers.push_back({shape, 0, 0, offset, offset, 0, offset, false});
+    if (isNew) trace.transfers.push_back({shape, 0, 0, offset, offset, 0, offset});
     TransferRow &row = trace.transfers[found->second];
     const int64_t step = std::abs(offset - row.last);
     if (step && (!row.step || step < row.step)) row.step = step;
@@ -38,37 +40,7 @@ void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span, boo
     row.low = std::min(row.low, offset);
     row.high = std::max(row.high, offset + span);
     row.last = offset;
-    row.inPlace |= inPlace;
-}
-
-// How many rounds back lies the last one whose work on `pipe` had surely ended. 1 means no overlap at all.
-static void CountLag(int64_t *counts, const Clock &known, Pipe pipe)
-{
-    const Trace &trace = core->trace;
-    for (int64_t lag = 1; lag <= MOST_LAG; ++lag) {
-        const uint32_t last = lag < trace.rounds ? trace.roundStarts[(trace.rounds - lag) % MOST_LAG][pipe] : 0;
-        if (!last) return;
-        if (known[pipe] >= last || lag == MOST_LAG) return void(++counts[lag]);
-    }
-}
-
-void EndRound()
-{
-    Trace &trace = core->trace;
-    CountLag(trace.lags[0], trace.knownToLoad, VECTOR);
-    CountLag(trace.lags[1], trace.knownToLoad, STORE);
-    if (core->issued[VECTOR]) CountLag(trace.lags[2], trace.knownToVector, STORE);
-}
-
-void CountRound(Pipe pipe)
-{
-    Trace &trace = core->trace;
-    if (pipe == LOAD && !trace.isLoading) {
-        EndRound();
-        trace.roundStarts[trace.rounds++ % MOST_LAG] = core->issued;
-    }
-    trace.isLoading = pipe == LOAD;
-    if (pipe != STORE) (pipe == LOAD ? trace.knownToLoad : trace.knownToVector) = core->after;
+    trace.steps.call.amount += shape[3] * shape[4];
 }
 
 bool DoSameWork(const Trace &a, const Trace &b)
@@ -133,22 +105,23 @@ struct Writer {
         List(rows, [&](const auto &row) { List(row, [&](int64_t number) { Put(number); }); });
     }
 
-    void Put(int64_t block, const Trace &trace)
+    void Put(int64_t block, const Trace &trace, bool isBusiest)
     {
         Raw("[");
-        Row(block, trace.rounds, trace.drains, trace.coreSyncs, trace.basicBlocks, trace.localScalars, trace.globalReads,
+        Row(block, trace.steps.rounds, trace.drains, trace.coreSyncs, trace.basicBlocks, trace.localScalars, trace.globalReads,
             trace.globalWrites, trace.ubBytes);
         List(trace.transfers, [&](const TransferRow &row) {
             Raw("[");
             for (int64_t field : row.shape) Put(field);
-            for (int64_t field : {row.calls, row.addressBits, row.low, row.high, row.step, row.inPlace}) Put(field);
+            for (int64_t field : {row.calls, row.addressBits, row.low, row.high, row.step}) Put(field);
             text += ']';
         });
         List(trace.vectors, [&](const VectorRow &it) { Row(it.name, it.kind, it.width, it.calls, it.elements, it.repeats); });
-        Table(trace.queues);
-        Table(trace.flags);
-        Table(trace.implied);
-        Table(trace.lags);
+        List(isBusiest ? trace.steps.kept : std::vector<Step>(), [&](const Step &it) {
+            Row(it.number, it.pipe, it.round, it.last, it.calls, it.amount, it.basicBlocks, int64_t(it.waits[VECTOR]),
+                int64_t(it.waits[LOAD]), int64_t(it.waits[STORE]), int64_t(it.scalarWaits[VECTOR]),
+                int64_t(it.scalarWaits[LOAD]), int64_t(it.scalarWaits[STORE]));
+        });
         text += ']';
     }
 };
@@ -157,6 +130,9 @@ struct Writer {
 
 std::string Json()
 {
+    const auto busiest = std::max_element(run->traces.begin(), run->traces.end(), [](const auto &a, const auto &b) {
+        return a.second.steps.open.last < b.second.steps.open.last;
+    });
     Writer out;
     out.Raw("[");
     out.Row(run->ended, run->needsData, run->guessed, run->syncsByHardware, run->isMixed);
@@ -165,7 +141,7 @@ std::string Json()
     });
     out.List(run->memories, [&](const Memory &memory) { out.Put(memory.firstGap); });
     out.List(run->places, [&](const Place &place) { out.Row(place.site.file, place.site.line); });
-    out.List(run->traces, [&](const auto &entry) { out.Put(entry.first, entry.second); });
+    out.List(run->traces, [&](const auto &entry) { out.Put(entry.first, entry.second, &entry == &*busiest); });
     out.Table(run->log);
     return out.text + "]";
 }
