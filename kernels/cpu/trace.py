@@ -91,7 +91,7 @@ def read_trace(block_dim: int, cores: Sequence[Any], places: Sequence[Any], tens
                 end - block,
                 tuple(transfers(*row) for row in moves),
                 tuple(Vectors(*row) for row in vectors),
-                tuple(Step(*row[:7], row[7:10], row[10:]) for row in steps),
+                tuple(Step._make((*row[:7], row[7:10], row[10:])) for row in steps),
                 *counts,
             )
             for ((block, *counts), moves, vectors, steps), end in zip(cores, ends, strict=True)

@@ -11,8 +11,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from tilewright.kernels.cpu.trace import LOAD, STORE, VECTOR, Trace
 from tilewright.kernels.model.pricing import Model
-from tilewright.kernels.model.work import Task, Work, work_of
+from tilewright.kernels.model.replay import Replay, stretches
+from tilewright.kernels.model.traced import logged_core, task_of_core, work_of_trace
+from tilewright.kernels.model.work import Control, Task, Work, work_of
 from tilewright.kernels.program import Instruction, Program, tasks_by_core
 from tilewright.tiling.results import Cache
 from tilewright.tiling.socs import Soc
@@ -20,6 +23,7 @@ from tilewright.tiling.values import Value
 
 MAX_DRAWN_TILES = 48
 Pipe = Literal["load", "vector", "store"]
+_PIPES: dict[int, Pipe] = {LOAD: "load", VECTOR: "vector", STORE: "store"}
 _NO_TASK = Task(moves=(), instructions=(), repeats=0, in_place=False)
 
 
@@ -55,11 +59,14 @@ class _Pricer:
 
     def __init__(self, model: Model, work: Work, soc: Soc) -> None:
         self._model, self._soc = model, soc
-        self._idle = work._replace(tasks=(_NO_TASK,), shares=((1,),), setup=(), drains=0)
+        self._idle = work._replace(tasks=(_NO_TASK,), shares=((1,),), setup=(), drains=0, start=Control())
         self.launch_us = model.price_work(self._idle._replace(blocks=min(work.blocks, soc.cores)), soc)
 
     def vector(self, instructions: tuple[Instruction, ...]) -> float:
         return self._added(self._idle._replace(setup=instructions))
+
+    def control(self, control: Control) -> float:
+        return self._added(self._idle._replace(start=control))
 
     def stages(self, task: Task) -> dict[Pipe, _Stage]:
         vector = self.vector(task.instructions) / task.rounds
@@ -89,10 +96,14 @@ def timeline(program: Program, soc: Soc, model: Model, cache: Cache = "warm") ->
     costs = list(map(mul, rounds, (sum(stage.with_latency for stage in each.values()) for each in stages)))
     core = max(range(len(shares)), key=lambda core: sum(map(mul, shares[core], costs)))
 
-    start = pricer.launch_us + pricer.vector(work.setup)
-    setup = Span(pipe="vector", tile=None, start_us=pricer.launch_us, free_us=start, end_us=start)
+    opened = [phase for phase in program.phases if sum(phase.core_tasks[core : core + 1])][:1]
+    started = pricer.launch_us + pricer.control(work.start)
+    started += sum([pricer.control(Control(phase.basic_blocks)) for phase in opened])
+    start = started + pricer.vector(sum([phase.setup for phase in opened], work.setup))
+    setup = Span(pipe="vector", tile=None, start_us=started, free_us=start, end_us=start)
+    issues = [pricer.control(task.control) / task.rounds for task in work.tasks]
     drawn = list(islice(_tiles(program, work, core), MAX_DRAWN_TILES))
-    spans = [setup, *_overlap(drawn, work, stages, start)]
+    spans = [setup, *_overlap(drawn, work, stages, issues, start)]
     return Timeline(
         estimated_us=model.price_work(work, soc),
         launch_us=pricer.launch_us,
@@ -100,6 +111,29 @@ def timeline(program: Program, soc: Soc, model: Model, cache: Cache = "warm") ->
         tiles=sum(map(mul, shares[core], rounds)),
         drawn_tiles=len(drawn),
         spans=[span for span in spans if span.end_us > span.start_us],
+    )
+
+
+def timeline_of_trace(trace: Trace, struct: bytes, soc: Soc, model: Model, cache: Cache = "warm") -> Timeline:
+    """Of the core that makes the most calls. A tile begins with each load that follows other work."""
+    work, core = work_of_trace(trace, struct, soc, cache), logged_core(trace)
+    pricer = _Pricer(model, work, soc)
+    start = pricer.launch_us + pricer.control(work.start)
+    replay = Replay(core, model.pipe_cycles(task_of_core(trace, core), work, soc))
+    spans: list[Span] = []
+    for step, *moments in replay.play(stretches(core)[0]) if core.steps else ():
+        if step.pipe in _PIPES and step.round <= MAX_DRAWN_TILES:
+            begin, free, end = (start + moment.cycles / soc.clock_mhz for moment in moments)
+            spans.append(
+                Span(pipe=_PIPES[step.pipe], tile=step.round - 1, start_us=begin, free_us=free, end_us=end)
+            )
+    return Timeline(
+        estimated_us=model.price_work(work, soc),
+        launch_us=pricer.launch_us,
+        core=core.block,
+        tiles=core.rounds,
+        drawn_tiles=len({span.tile for span in spans}),
+        spans=spans,
     )
 
 
@@ -126,12 +160,14 @@ def _tiles(program: Program, work: Work, core: int) -> Iterator[_Tile]:
 
 
 def _overlap(
-    tiles: list[_Tile], work: Work, stages: list[dict[Pipe, _Stage]], start: float
+    tiles: list[_Tile], work: Work, stages: list[dict[Pipe, _Stage]], issues: list[float], start: float
 ) -> Iterator[Span]:
-    """Each stage starts once its pipe, its input and its buffer are ready."""
+    """Each stage starts once the scalar unit, its pipe, its input and its buffer are ready."""
     free: dict[Pipe, float] = {"load": start, "vector": start, "store": start}
     ends = [dict(free)] * int(work.buffer_sets)
+    issued = start
     for number, tile in enumerate(tiles):
+        issued += issues[tile.task]
         last_user = ends[number]  # of this tile's buffers
         buffer_ready: dict[Pipe, float] = {
             "load": last_user["store" if work.tasks[tile.task].in_place else "vector"],
@@ -141,7 +177,7 @@ def _overlap(
         ready = max(earlier["store"] for earlier in ends) if tile.waits else start
         ends.append({})
         for pipe, stage in stages[tile.task].items():
-            begin = max(ready, free[pipe], buffer_ready[pipe])
+            begin = max(ready, issued, free[pipe], buffer_ready[pipe])
             free[pipe], ready = begin + stage.busy, begin + stage.with_latency
             ends[-1][pipe] = ready
             yield Span(pipe=pipe, tile=number, start_us=begin, free_us=free[pipe], end_us=ready)

@@ -80,6 +80,11 @@ def logged_core(trace: Trace) -> CoreTrace:
     return max(trace.cores, key=lambda core: len(core.steps))
 
 
+def task_of_core(trace: Trace, core: CoreTrace) -> Task:
+    """All that it does after its start."""
+    return _task(core, start_blocks(core), {shape: _move(shape, it) for shape, it in _totals(trace).items()})
+
+
 def traffic_of_trace(trace: Trace) -> Traffic:
     def counts(core: CoreTrace) -> tuple[int, ...]:
         loads, stores = ([row for row in core.transfers if row.store == store] for store in (False, True))
