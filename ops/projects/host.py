@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,11 +10,11 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from tilewright.kernels.builder import BuildError, build, run_tool
+from tilewright.kernels.cpu.compiler import find_compiler
 from tilewright.kernels.cxx import blanked
 from tilewright.ops.projects.layout import Layout
 from tilewright.ops.projects.toolkit import ALWAYS_INCLUDED, OUR_HEADERS, STAND_INS, TOOLKIT_HEADERS
 from tilewright.ops.sources import Sources, short_hash
-from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Variant
 
 _HEADERS = OUR_HEADERS / "host"
@@ -74,7 +73,7 @@ def path_of(copy: str) -> str:
 
 class _Tool:
     def __init__(self) -> None:
-        self.command = _command(os.environ.get("CXX") or "c++")
+        self.command = _command(find_compiler())
 
     @cached_property
     def identity(self) -> str:
@@ -155,9 +154,8 @@ class _HostCompiler(_Tool):
 
 
 @cache
-def _command(compiler: str) -> tuple[str, ...]:
-    command = (*shlex.split(compiler), "-std=c++17", "-w", "-fpermissive", "-pthread")
-    _version(command)
+def _command(compiler: tuple[str, ...]) -> tuple[str, ...]:
+    command = (*compiler, "-std=c++17", "-w", "-fpermissive", "-pthread")
     # Where the compiler can, it zeroes what the code leaves unset, so that a tiling's padding never varies.
     with suppress(BuildError):
         zeroing = (*command, "-ftrivial-auto-var-init=zero")
@@ -168,12 +166,7 @@ def _command(compiler: str) -> tuple[str, ...]:
 
 @cache
 def _version(command: tuple[str, ...]) -> str:
-    try:
-        return run_tool([command[0], "--version"], Path.cwd())
-    except OSError:
-        raise Refused(
-            f"an op project needs a C++17 compiler, and {command[0]} cannot be run: install g++, or set CXX"
-        ) from None
+    return run_tool([*command, "--version"], Path.cwd())
 
 
 def _explained(output: str) -> str:

@@ -13,6 +13,7 @@ from tilewright.ops.projects.declared import DTYPE_NAMES
 from tilewright.ops.projects.definition import Definition
 from tilewright.ops.projects.process import Tiled, TilingProcess
 from tilewright.ops.projects.requests import ProjectRequest, request_model, signature
+from tilewright.ops.projects.structs import DeclaredStruct
 from tilewright.ops.projects.tensors import arguments_of, tensors_of
 from tilewright.ops.projects.toolkit import OUR_HEADERS
 from tilewright.ops.projects.wrapper import Wrapper
@@ -132,7 +133,8 @@ class Project:
             arguments_of(request),
             wrapper.entry,
         )
-        return Plan(tiling, ProjectKnobs(cores=told.cores, ub_bytes=told.ub_bytes))
+        struct = DeclaredStruct(declared) if (declared := wrapper.struct(tiled.key)) else None
+        return Plan(tiling, ProjectKnobs(cores=told.cores, ub_bytes=told.ub_bytes), struct)
 
     def _tile(self, request: ProjectRequest, told: Platform) -> Tiled:
         return self._builds[told.soc.family].process.tile(request, told)

@@ -1,7 +1,7 @@
 """What CANN's build generates around a kernel: its tiling data, its macros and the entry that is launched."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -18,6 +18,7 @@ from tilewright.ops.projects.declared import (
 )
 from tilewright.ops.projects.definition import Definition, Kind
 from tilewright.ops.projects.host import path_of
+from tilewright.ops.projects.structs import definitions
 from tilewright.ops.projects.toolkit import OUR_HEADERS
 from tilewright.ops.sources import Sources, short_hash
 from tilewright.tiling.errors import Mistake, Refused
@@ -29,7 +30,6 @@ _KEY_MACROS = {"TILING_KEY_IS", "TILING_KEY_LIST", "TILING_KEY_VAR"}
 _DEFAULT_STRUCT = re.compile(r"\bREGISTER_TILING_DEFAULT\s*\(([^()]*)\)")
 _KEYED_STRUCT = re.compile(r'\bREGISTER_TILING_FOR_TILINGKEY\s*\(\s*((?:"[^"]*"\s*)+),([^()]*)\)')
 _SHAPE_SETTING = re.compile(r"^[ \t]*#[ \t]*define[ \t]+K_MAX_SHAPE_DIM\b.*", re.MULTILINE)
-_KERNEL_STRUCTS = ("SoftMaxTiling", "UnPadTiling")  # kernel_tiling.h has them
 
 _ENTRY = """
 #pragma push_macro("__global__")
@@ -153,7 +153,7 @@ class Wrapper:
     def _struct_definitions(self) -> list[str]:
         is_ours = re.compile(rf"{self._definition.op_type}(_\d+)?").fullmatch
         structs = [struct for name, struct in self._declared.structs.items() if is_ours(name)]
-        return [*_definitions(structs).values()]
+        return [*definitions(structs).values()]
 
 
 def _decoded(part: KeyPart, bits: int) -> int | None:
@@ -169,20 +169,3 @@ def _argument(part: KeyPart, value: int | None) -> str:
     if value not in DTYPE_NAMES:
         raise Mistake(f"the template parameter {part.name} has the dtype {value}, which tilewright lacks")
     return DTYPES[DTYPE_NAMES[value]].kernel_type
-
-
-def _definitions(structs: Iterable[Field]) -> Mapping[str, str]:
-    """In C++ and by name, each after those that it holds."""
-    texts: dict[str, str] = {}
-    for struct in structs:
-        if struct.number or struct.type in _KERNEL_STRUCTS:
-            continue
-        texts |= _definitions(struct.fields)
-        members, end = "", 0
-        for field in struct.fields:
-            members += f"    uint8_t {field.name}Padding[{field.offset - end}];\n" * (field.offset > end)
-            members += f"    {field.type} {field.name}{f'[{field.length}]' * bool(field.length)};\n"
-            end = field.offset + field.width * max(field.length, 1)
-        members += f"    uint8_t endPadding[{struct.width - end}];\n" * (struct.width > end)
-        texts[struct.type] = f"struct {struct.type} {{\n{members}}};"
-    return texts

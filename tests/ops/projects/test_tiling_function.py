@@ -28,6 +28,19 @@ def test_the_default_is_what_the_function_makes_of_the_whole_chip_and_of_the_def
     assert told(probe(soc="Ascend950PR_9599")).items() >= {"cores": 72, "arch": 3510, "ub": 253952}.items()
 
 
+def test_an_answer_shows_the_declared_fields():
+    plan = probe(copy=True).plan()
+    assert plan.struct.unpack(plan.tiling.data) == {
+        "flag": -1,
+        "told.calls": 1,
+        "told.cores": 48,
+        "told.arch": 2201,
+        "sizes": [-1, 2, -1],
+        "ub": 196352,
+        "scale": 0x3F000000,
+    }
+
+
 def test_knobs_reach_both_the_parse_and_the_tiling_and_no_call_sees_an_earlier_one():
     for cores in (5, 6):
         seen = told(probe(), cores=cores, ub_bytes=1000 * cores)

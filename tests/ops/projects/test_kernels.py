@@ -1,0 +1,59 @@
+"""Each way to declare tiling data, run on the CPU through the generated wrapper."""
+
+import numpy as np
+import pytest
+
+from support.projects import EXAMPLE, edited, keyed, norm_body, probe, tensor
+from tilewright.kernels.cpu.checker import Checker
+from tilewright.ops import load
+from tilewright.tiling.workloads import parse_workload
+
+
+def output(workload, dtype, **knobs):
+    with Checker(workload) as checker:
+        verdict = checker.check(workload.plan(knobs).tiling)
+        assert verdict.ok, verdict[:3]
+        return checker.outputs["y"].view(dtype).tolist()
+
+
+def test_the_kernel_sees_the_hosts_fields_its_macros_and_the_workspace_past_the_systems():
+    workload = probe([tensor([4], "float16")], copy=True, axes=[-3], scale=0.25)
+    assert output(workload, np.float32) == [-1, 48, -3, 196352, 0.25, 21, 1, 16 << 20]
+
+
+@pytest.mark.parametrize(
+    ("fields", "written"),
+    [
+        ({"dtype": "float16", "step": 20}, 4220),
+        ({"step": 2, "wide": True}, 5402),
+        ({"op": "plain_kv", "step": 0}, 8),
+        ({"op": "plain_kv", "step": 0, "wide": True}, 9),
+    ],
+)
+def test_the_key_chooses_the_template_arguments_and_the_struct(fields, written):
+    assert output(keyed(**fields), np.int32) == [written]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_every_candidate_of_the_example_agrees_with_its_reference(dtype):
+    load(EXAMPLE.with_suffix(".py"))
+    workload = parse_workload(norm_body((5, 7, 272), dtype))
+    plans = workload.candidates()
+    assert len(plans) > 10
+    with Checker(workload) as checker:
+        assert [checker.check(plan.tiling)[:3] for plan in plans] == [((), (), None)] * len(plans)
+
+
+def test_a_function_that_is_wrong_when_told_of_other_cores_fails_against_its_default(tmp_path):
+    load(
+        edited(
+            EXAMPLE,
+            tmp_path,
+            ("op_host/residual_rms_norm.cpp", "CeilDiv(rows, rowsPerCore)", "rows / rowsPerCore"),
+        )
+    )
+    workload = parse_workload(norm_body())
+    with Checker(workload) as checker:
+        assert checker.check(workload.plan({"cores": 8}).tiling).ok
+        [problem] = checker.check(workload.plan({"cores": 12}).tiling).problems[:1]
+    assert "nothing writes element 15360 of y" in problem.text
