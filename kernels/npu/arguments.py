@@ -50,11 +50,9 @@ def parameters_of(binary: Binary, arguments: Sequence[Argument]) -> tuple[Parame
         raise Refused(
             f"the kernel takes {len(binary.parameters)} arguments, but the launch has {len(arguments)}"
         )
-    for number, (parameter, argument) in enumerate(zip(binary.parameters, arguments, strict=True), 1):
-        if parameter.size != _size(argument):
-            raise Refused(
-                f"argument {number} has {_size(argument)} bytes, but the kernel takes {parameter.size}"
-            )
+    for number, ((_, size), argument) in enumerate(zip(binary.parameters, arguments, strict=True), 1):
+        if size != _size(argument):
+            raise Refused(f"argument {number} has {_size(argument)} bytes, but the kernel takes {size}")
     return binary.parameters
 
 

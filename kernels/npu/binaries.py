@@ -1,12 +1,17 @@
 """The binary that runs a tiling."""
 
 import hashlib
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from tilewright.kernels.builder import build
+from tilewright.kernels.cpu.child import Child
+from tilewright.kernels.cpu.compiler import build_binary
+from tilewright.kernels.cpu.findings import NotBuilt
 from tilewright.kernels.npu.acl import RT_BINARY_MAGIC_ELF_VECTOR_CORE
-from tilewright.kernels.npu.calls import Binary
+from tilewright.kernels.npu.arguments import lay_out
+from tilewright.kernels.npu.calls import Binary, Parameter
 from tilewright.kernels.npu.compiler import DeviceCompiler
 from tilewright.kernels.npu.elf import find_function
 from tilewright.kernels.npu.toolkit import Toolkit
@@ -48,8 +53,10 @@ def find_binary(
         return binary
     function = find_function(binary.image, entry_name(variant.entry))
     takes_sync_address = soc.arch == 2201 and function.syncs_cores and not function.finds_sync_address
-    listed = toolkit.is_at_least(_FIRST_TO_LIST_PARAMETERS) and not takes_sync_address
-    parameters = function.parameters if listed else None
+    if function.parameters and toolkit.is_at_least(_FIRST_TO_LIST_PARAMETERS) and not takes_sync_address:
+        parameters: tuple[Parameter, ...] | None = function.parameters
+    else:
+        parameters = _parameters_on_cpu(kernel.code.variant(tiling, soc.arch), takes_sync_address)
     return binary._replace(
         function=function.symbol,
         takes_sync_address=takes_sync_address,
@@ -62,3 +69,12 @@ def find_binary(
 def _compiled(toolkit: Toolkit, variant: Variant) -> Binary:
     image = build(DeviceCompiler(toolkit), variant).read_bytes()
     return Binary(variant.entry, image, hashlib.sha256(image).hexdigest(), RT_BINARY_MAGIC_ELF_VECTOR_CORE)
+
+
+@lru_cache(maxsize=64)
+def _parameters_on_cpu(variant: Variant, takes_sync_address: bool) -> tuple[Parameter, ...] | None:
+    """Types have the same sizes and alignments there. None if the CPU runner cannot build the kernel."""
+    with suppress(NotBuilt), Child() as child:
+        parameters = child.parameters(build_binary(variant))
+        return lay_out(((it.size, it.alignment) for it in parameters), takes_sync_address)
+    return None

@@ -58,14 +58,18 @@ def _with_core_type(files: Files, name: str) -> Files:
         untyped = (
             it for it in found if not _CORE_TYPE.search(it[0]) and (it["name"] == name or not is_spelt_out)
         )
-        cuts = [0, *(it.start() + it[0].index("__global__") + len("__global__") for it in untyped), len(text)]
+        cuts = [
+            0,
+            *(it.start() + it[0].rindex("__global__") + len("__global__") for it in untyped),
+            len(text),
+        ]
         typed.append((file, core_type.join(text[start:end] for start, end in pairwise(cuts))))
     return tuple(typed)
 
 
 def _without_instances(text: str, name: str) -> str:
     """Leave ours as the template's only instance, since symbols do not spell types as the author does."""
-    launches = re.compile(rf"(?:::\s*)?(?:\b\w+\s*::\s*)*\b{name}\s*(?:<[^;{{}}]*?>\s*)??<<<[^;]*?>>>")
+    launches = re.compile(rf"(?:::)?(?:\b\w+::)*\b{name}\s*(?:<[^;{{}}]*?>\s*)??<<<[^;]*?>>>")
     instantiations = re.compile(rf"\btemplate\s+(?=[^<\s])[^;{{}}]*\b{name}\s*[<(][^;{{}}]*;")
     return _replaced(_replaced(text, launches, "[](auto &&...) {}"), instantiations, "")
 

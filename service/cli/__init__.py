@@ -86,11 +86,3 @@ def walk(group: Any, prefix: str = "tilewright") -> Iterator[tuple[str, Any]]:
             yield from walk(command, f"{prefix} {name}")
         else:
             yield f"{prefix} {name}", command
-
-
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(name)
-    from tilewright.service.cli.commands import app
-
-    return app

@@ -10,7 +10,7 @@ from support.standin.host import HERE, gcc
 from tilewright.kernels.npu import toolkit
 from tilewright.kernels.npu.device import Npu
 from tilewright.kernels.npu.self_test import CASES
-from tilewright.service.cli import app
+from tilewright.service.cli.commands import app
 from tilewright.tiling.registry import all_ops
 
 A2, A5 = "Ascend910B2", "Ascend950PR_9599"

@@ -1,17 +1,12 @@
 """Run our Ascend C sources on the CPU runner, where even a warning is a fault."""
 
-import hashlib
 import shutil
-import subprocess
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
-from filelock import FileLock
 
-from support.vectors import ROOT
 from tilewright.kernels.arrays import same, unsigned
 from tilewright.kernels.cpu.compiler import build_binary
 from tilewright.kernels.cpu.findings import NotBuilt
@@ -21,39 +16,9 @@ from tilewright.kernels.schedule import schedule
 from tilewright.kernels.semantics import output_of, program_of, tensors_of
 from tilewright.kernels.tables import random_tables, reader
 
-DOUBLE = Path(__file__).parent / "ascendc"
-# Named by content, so all test processes share one build.
-BUILDS = ROOT / ".cache" / "doubles"
-
 
 class Fault(Exception):
     """The source broke a rule of the hardware."""
-
-
-def build_command(source_path, entry, arch, output):
-    return [
-        *("g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-Wall", "-Werror"),
-        *(f"-D__NPU_ARCH__={arch}", f"-DENTRY={entry}", f"-I{DOUBLE}", "-include", str(source_path)),
-        *(str(DOUBLE / "launch.cpp"), "-o", str(output)),
-    ]
-
-
-@cache
-def library(text, entry, arch):
-    if not shutil.which("g++"):
-        pytest.skip("needs g++")
-    inputs = [text, build_command("", entry, arch, ""), *map(Path.read_bytes, sorted(DOUBLE.iterdir()))]
-    built = BUILDS / f"{entry}-{arch}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}.so"
-    BUILDS.mkdir(parents=True, exist_ok=True)
-    with FileLock(built.with_suffix(".lock")):
-        if not built.exists():
-            source, unfinished = built.with_suffix(".asc"), built.with_suffix(".part")
-            source.write_text(text)
-            compiler = subprocess.run(build_command(source, entry, arch, unfinished), capture_output=True)
-            if compiler.returncode:
-                raise Fault(compiler.stderr.decode())
-            unfinished.rename(built)
-    return built
 
 
 @cache

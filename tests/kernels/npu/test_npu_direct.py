@@ -1,9 +1,11 @@
 """The launch for integrators, in a process that has started the runtime itself, as a framework does."""
 
 import ctypes
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +21,7 @@ from tilewright.kernels.npu.errors import AclError
 from tilewright.kernels.npu.toolkit import find_toolkit
 from tilewright.kernels.program import reach
 from tilewright.kernels.semantics import program_of
+from tilewright.ops import load
 from tilewright.tiling.answers import answer
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.winners import Preference, choose
@@ -51,7 +54,7 @@ class Framework:
 @pytest.fixture
 def framework(standin):
     direct._runtime.cache_clear()
-    return lambda soc: Framework(standin(soc))
+    return lambda soc, **options: Framework(standin(soc, **options))
 
 
 @pytest.mark.parametrize(("soc", "kernel"), [(A5, "cann"), (A2, "tilewright")])
@@ -148,8 +151,8 @@ def torch_npu(framework, monkeypatch):
     """Real torch tensors in the stand-in's memory, and a task queue that holds operators back."""
     torch = pytest.importorskip("torch")
 
-    def start(soc):
-        npu, queue = framework(soc), []
+    def start(soc, **options):
+        npu, queue = framework(soc, **options), []
 
         class NpuTensor(torch.Tensor):
             device, format = "npu:0", 2
@@ -215,3 +218,39 @@ def test_other_ops_start_at_the_tensors_first_element_and_get_a_workspace(torch_
         launch(tiling, x=x, y=y, workspace=y.new_empty(1000))
     with pytest.raises(Refused, match="workspace is required"):
         launch(tiling, x=x.data_ptr(), y=y.data_ptr(), stream=npu.stream)
+
+
+def test_a_users_kernel_is_launched_only_on_the_tensors_that_its_answer_lists(torch_npu):
+    torch, npu = torch_npu(A2, cann_version="9.1.0")
+    load(Path(__file__).parent / "ops")
+    tiling = json.loads(json.dumps(served({"op": "affine", "n": 8192}, A2)))
+    x = npu.tensor(torch.arange(8192).remainder(100).half().view(64, 128))
+    good = {"x": x, "y": npu.tensor(torch.zeros(8192).half()), "echo": npu.tensor(torch.zeros(8).long())}
+    launch(tiling, **good)
+    npu.wait()
+    assert torch.equal(good["y"], 1.5 * x.flatten()) and good["echo"][2] == 1 << 40
+    for arguments, cause in (
+        ({"x": x.view(torch.int16)}, r"for float16 \[8192\], but x is int16 \[64, 128\]"),
+        ({"x": npu.tensor(torch.zeros(8200).half())}, r"but x is float16 \[8200\]"),
+        ({"x": x.T}, "x must be contiguous"),
+        ({"y": x}, "x and y overlap"),
+        ({"echo": good["y"].view(torch.int64)[:8]}, "echo and y overlap"),
+        ({"echo": None}, "echo is required"),
+    ):
+        with pytest.raises(Refused, match=cause):
+            launch(tiling, **good | arguments)
+    for change, cause in (
+        ({"constants": {"OFFSET": "1\n#include <x>"}}, "neither a number nor an identifier"),
+        ({"launch": tiling["launch"] | {"entry": "affine<half>(); f"}}, "no kernel's name"),
+        ({"launch": tiling["launch"] | {"kernel_version": "0"}}, "version 0 of"),
+    ):
+        with pytest.raises(Refused, match=cause):
+            launch(tiling | change, **good)
+
+    rows, rotated = (npu.tensor(torch.arange(256.0).view(4, 64)) for _ in range(2))
+    rotation = served({"op": "rotate", "rows": 4}, A2)
+    with pytest.raises(Refused, match=r"but x is float32 \[64, 4\]"):
+        launch(rotation, x=rows.view(64, 4), y=rotated)
+    launch(rotation, x=rows, y=rotated)
+    npu.wait()
+    assert torch.equal(rotated, rows.roll(1, 0))

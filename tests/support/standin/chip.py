@@ -9,18 +9,19 @@ import threading
 import zlib
 from contextlib import suppress
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_int, c_size_t, c_uint32, c_uint64, c_void_p
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from support.programs import execute
+from support.standin import compiled
 from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.program import Transfer, leaves, reach
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.launches import Tiling
-from tilewright.tiling.registry import find_op
+from tilewright.tiling.launches import ByValue, Tiling
+from tilewright.tiling.registry import all_ops, find_op
 from tilewright.tiling.socs import find_platform
 
 VECTOR_MAGIC, VECTOR_CORE_EXCEPTION, TEXT_BYTES = 0x41415246, 507035, 1024
@@ -36,18 +37,13 @@ Runner = CFUNCTYPE(
 _attached = []  # the callbacks must outlive every call
 
 
-def image(**fields):
-    """A fake device binary."""
-    return b"\x7fELF" + json.dumps(fields).encode()
-
-
 def true_us(program, tiling, soc, cache="warm"):
     """What a launch takes here, before noise."""
-    quirk = zlib.crc32(tiling.data.rstrip(b"\0")) / 2**31 - 1
-    return _true_model().price(program, soc, cache) * (1 + QUIRK * quirk)
+    return _true_model().price(program, soc, cache) * _quirk(tiling.data)
 
 
 def attach(home):
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     library = ctypes.CDLL(str(Path(home, "lib64", "libascendcl.so")))
     chip = Chip(Path(home, "standin"), library)
     for name, callback in (("standin_find", Finder(chip.find)), ("standin_run", Runner(chip.run))):
@@ -67,19 +63,22 @@ class Launch(NamedTuple):
 
 class Chip:
     def __init__(self, settings, library):
-        self.settings = settings
+        self.settings, self._runs = settings, 0
         self.sync_address = ctypes.addressof(c_uint64.in_dll(library, "standin_sync_word"))
         self._room = CFUNCTYPE(c_size_t, c_void_p)(("standin_room", library))
 
     def find(self, address, nbytes, magic, name, key):
-        binary = _parse(address, nbytes)
-        named = key in binary.get("keys", ()) if name is None else name.decode() in binary.get("entries", ())
+        binary = compiled.fields_of(address, nbytes)
+        named = key in binary.get("keys", ()) if name is None else name.decode() in binary.get("kernels", ())
         return named and magic == VECTOR_MAGIC
 
     def run(self, address, nbytes, name, *rest):
         *launch, times, error = rest
         try:
-            code, text = self._run(_parse(address, nbytes), Launch(name.decode(), *launch), times), "injected"
+            code, text = (
+                self._run(compiled.fields_of(address, nbytes), Launch(name.decode(), *launch), times),
+                "injected",
+            )
         except Exception as exception:
             code, text = VECTOR_CORE_EXCEPTION, repr(exception)
         if code:
@@ -94,9 +93,45 @@ class Chip:
 
     def _run(self, binary, launch, times):
         platform = find_platform((self.settings / "soc").read_text())
-        op, soc = find_op(binary["op"]), platform.soc
-        kernel = op.find_kernel(binary["kernel"], platform)
-        assert binary["arch"] == soc.arch, "the binary is for another architecture"
+        assert binary["arch"] == platform.soc.arch, "the binary is for another architecture"
+        if "op" in binary:
+            op = find_op(binary["op"])
+            found = op, op.find_kernel(binary["kernel"], platform)
+        elif not (found := _built_in(launch.name)):
+            return self._run_users(binary["kernels"][launch.name], launch, platform.soc, times)
+        return self._run_built_in(binary, *found, launch, platform.soc, times)
+
+    def _read_launch(self, kernel, launch):
+        block = ctypes.string_at(launch.address, launch.nbytes)
+        if kernel["takes_sync_address"]:
+            assert int.from_bytes(block[:8], "little") == self.sync_address, "the sync address is not first"
+        return compiled.read_launch(kernel, launch.blocks, block, partial(self.room, launch))
+
+    def _run_users(self, kernel, launch, soc, times):
+        read = self._read_launch(kernel, launch)._replace(cores=soc.cores)
+        buffers = [(it.address - launch.address, _memory(it.address, it.nbytes)) for it in read.buffers]
+        # All that tells this tiling from others, whichever buffers it runs on.
+        values = [it.data for it in read.arguments if isinstance(it, ByValue)]
+        values += [memory.tobytes() for offset, memory in buffers if 0 <= offset < launch.nbytes]
+        identity = repr((read.binary.library.name, launch.blocks, values)).encode()
+        fault = self._fault_for(identity)
+        if (code := self._suffer(fault)) is not None:
+            return code
+        before = [memory.copy() for _, memory in buffers if fault in ("wrong", "varies")]
+        outcome = compiled.run(read, compiled.SURVIVABLE)
+        if outcome.syncs_cores:
+            assert kernel["is_mixed"] and launch.schedule_mode == 1, "its cores cannot wait for each other"
+        self._runs += 1
+        if fault == "wrong" or (fault == "varies" and self._runs % 2):
+            for (_, memory), old in zip(buffers, before, strict=True):
+                memory[memory != old] ^= 0x40
+        for number, mode in enumerate(("warm", "cold")):
+            times[number] = (
+                _traced_us(outcome.trace, soc, mode) * _quirk(identity) * (10 if fault == "slow" else 1)
+            )
+        return 0
+
+    def _run_built_in(self, binary, op, kernel, launch, soc, times):
         assert launch.schedule_mode == 0, "its blocks need not start together"
         names = kernel.entry.arguments
         *slots, overflow = (c_uint64 * (binary.get("syncs", 0) + len(names) + 1)).from_address(launch.address)
@@ -112,29 +147,35 @@ class Chip:
         tiling, program, spans, times[0], times[1] = _decode(op.name, kernel.name, soc, padded)
         for name, span in spans.items():
             assert span.stop <= len(buffers[name]), f"the address of {name} is out of range"
-        fault, [output] = self._fault_for(tiling), reach(program, stores_only=True).keys() - {"workspace"}
-        if fault == "hang":
-            (self.settings / "hanging").write_text(str(os.getpid()))
-            threading.Event().wait()
-        elif fault == "crash":
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            os.kill(os.getpid(), signal.SIGSEGV)
-        elif fault == "slow":
+        fault, [output] = (
+            self._fault_for(tiling.data),
+            reach(program, stores_only=True).keys() - {"workspace"},
+        )
+        if (code := self._suffer(fault)) is not None:
+            return code
+        if fault == "slow":
             times[0], times[1] = 10 * times[0], 10 * times[1]
-        elif fault == "idle" or isinstance(fault, int):
-            return 0 if fault == "idle" else fault
-        if "library" in binary:
-            _run_host_build(binary["library"], launch.blocks, arguments)
+        if "kernels" in binary:
+            compiled.run(self._read_launch(binary["kernels"][launch.name], launch))
         else:
             execute(program, buffers, output)
         _spoil(fault, buffers, spans, output)
         return 0
 
-    def _fault_for(self, tiling):
+    def _suffer(self, fault):
+        """The launch's error code, if the fault keeps the kernel from running."""
+        if fault == "hang":
+            (self.settings / "hanging").write_text(str(os.getpid()))
+            threading.Event().wait()
+        elif fault == "crash":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        return 0 if fault == "idle" else fault if isinstance(fault, int) else None
+
+    def _fault_for(self, data):
         """Each new tiling takes the next injected fault, and keeps it, also in later processes."""
         path = self.settings / "faults"
         faults = json.loads(path.read_text())
-        taken, data = faults["taken"], tiling.data.rstrip(b"\0").hex()  # the block pads it with zeros
+        taken, data = faults["taken"], data.rstrip(b"\0").hex()  # the block pads it with zeros
         if faults["next"] and data not in taken:
             taken[data] = faults["next"].pop(0)
             path.write_text(json.dumps(faults))
@@ -171,21 +212,29 @@ def _decode(op_name, kernel_name, soc, padded):
     raise AssertionError("the kernel cannot run this tiling")
 
 
-def _run_host_build(path, blocks, arguments):
-    count, error = len(arguments), ctypes.create_string_buffer(512)
-    addresses, sizes = ((c_uint64 * count)(*column) for column in zip(*arguments, strict=True))
-    failed = ctypes.CDLL(path).double_launch(blocks, count, addresses, sizes, error, c_size_t(len(error)))
-    assert not failed, error.value.decode()
+def _traced_us(trace, soc, cache):
+    rate = 50_000 if cache == "warm" else 25_000
+    slowest = max(
+        sum(it.calls * (0.3 + it.bursts * it.burst_bytes / rate) for it in core.transfers)
+        for core in trace.cores
+    )
+    return 2 + 0.03 * trace.block_dim + slowest
+
+
+def _quirk(data):
+    return 1 + QUIRK * (zlib.crc32(data.rstrip(b"\0")) / 2**31 - 1)
+
+
+def _built_in(name):
+    """The op and kernel that have this entry, or None."""
+    kernels = ((op, kernel) for op in all_ops() for kernel in op.kernels if kernel.program)
+    return next(((op, kernel) for op, kernel in kernels if kernel.entry.name == name), None)
 
 
 @cache
 def _true_model():
     parameters = embedded_model().parameters
     return Model({name: value * SCALES.get(name.partition("/")[0], 1) for name, value in parameters.items()})
-
-
-def _parse(address, nbytes):
-    return json.loads(ctypes.string_at(address, nbytes)[4:])
 
 
 def _memory(address, nbytes):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from support.standin.chip import image
+from support.standin.compiled import image
 from support.standin.headers import INCLUDE
 from tilewright.tiling.builtin.view_copy.request import DTYPES
 from tilewright.tiling.registry import find_op
@@ -79,7 +79,7 @@ class Host:
         self._write_vendor_binaries("ops_math" if split_package else "", syncs)
         self.set(soc=self.soc.name, arch=self.soc.arch, cores=self.soc.cores, devices=2, virtual=0, pace=1)
         self.set(l2_bytes=1 << 18, memory_bytes=1 << 30, used_bytes=0, driver_version="25.5.0", misuse="")
-        self.set(**{"noise": 0.01, **settings})
+        self.set(**{"noise": 0.01, "sync_argument": 0, **settings})
         self.inject()
         self.list_processes()
         (self.home / "tmp").mkdir()
@@ -148,7 +148,9 @@ class Host:
             f"import sys\nsys.path.append({tests!r})\n"
             f"from support.standin.chip import attach\nattach({str(self.home)!r})\n",
         )
-        python = ["env", f"TMPDIR={_TEMP}", f"PYTHONPATH={tests}", sys.executable]
+        # Its builds for the CPU stay in the cache of the test run, whichever one a test gives the product.
+        cache = f"XDG_CACHE_HOME={os.environ.get('XDG_CACHE_HOME', '')}"
+        python = ["env", f"TMPDIR={_TEMP}", f"PYTHONPATH={tests}", cache, sys.executable]
         self.write_program("bin/bisheng", f'exec {shlex.join(python)} -m support.standin.bisheng "$@"')
         self.write_program(
             "bin/llvm-objcopy",
