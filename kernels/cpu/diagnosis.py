@@ -23,13 +23,16 @@ _OUR_SCOPE = re.compile(
     r"(?:of|in|namespace|class|struct) '(?:const |class |struct )*(?:AscendC|LocalT|GlobalT)"
 )
 _MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
+# The host's, and parts of kernel_operator.h.
+_NEEDLESS_HEADER = re.compile(r"(?:acl|torch|ATen|c10|pybind11|tiling/|basic_api/|kernel_(?:type|tensor|tpipe|log))")
 _ANYWAY = "It can still be tuned on an NPU"
 
 
 def diagnose(
-    output: str, code: str, missing_headers: Sequence[str], our_folder: str, our_text: str
+    output: str, code: str, absent: Sequence[str], our_folder: str, our_text: str
 ) -> Finding:
-    """From the compiler's output, and the user's code with no comments."""
+    """From the compiler's output, and the user's code with no comments. `absent` headers were empty."""
+    missing_headers = [header for header in absent if not _NEEDLESS_HEADER.match(header)]
     if cube := _CUBE.search(code):
         return Finding("refused", f"it is a cube or mixed kernel, since it uses {cube[0].rstrip('< ')}")
     for model, pattern in _OTHER_MODELS.items():

@@ -36,7 +36,8 @@ static void ApplyMask(const Call &call, const Lanes &given, int64_t lanes)
         registers.maskLow = given.low, registers.maskHigh = given.high;
     } else if (given.form == Lanes::FIRST) {
         if (given.low > uint64_t(lanes)) {
-            Problem(Kind::PARAMETER, call.site, "%s takes a mask of 0 to %ld for this type, and gets %ld", call.name, lanes,
+            // The register has 128 bits, and wider types ignore the upper ones.
+            Report(Kind::PARAMETER, given.low <= 128, call.site, "%s takes a mask of 0 to %ld for this type, and gets %ld", call.name, lanes,
                     int64_t(given.low));
         }
         const auto ones = [](int64_t count) { return count >= 64 ? ~0ull : count > 0 ? (1ull << count) - 1 : 0; };

@@ -27,8 +27,13 @@ void RequireAligned(const View &view, int bytes)
 static void Outside(const View &view, int64_t begin, int64_t end, bool writes)
 {
     const bool isMild = !writes && begin >= view.begin && end - view.end < (core->now.pipe == VECTOR ? REPEAT : 0);
-    Report(Kind::BOUNDS, isMild, Here().site, "%s reaches past its UB buffer: it %s bytes %ld to %ld, and the buffer has %u",
-           Here().name, writes ? "writes" : "reads", begin - view.begin, end - view.begin, view.end - view.begin);
+    const char *verb = writes ? "writes" : "reads";
+    if (!view.position && !view.end) {
+        Problem(Kind::BOUNDS, Here().site, "%s %s a LocalTensor that was never given a buffer", Here().name, verb);
+    } else {
+        Report(Kind::BOUNDS, isMild, Here().site, "%s reaches past its UB buffer: it %s bytes %ld to %ld, and the buffer has %u",
+               Here().name, verb, begin - view.begin, end - view.begin, view.end - view.begin);
+    }
     if (begin < 0 || end > int64_t(UB_WINDOW)) Leave();
 }
 

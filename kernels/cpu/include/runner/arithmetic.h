@@ -7,7 +7,7 @@
 namespace OnCpu {
 
 constexpr Types NUMBERS = FLOATS | INTEGERS | Of<bfloat16_t>, BYTES = Of<int8_t, uint8_t>;
-constexpr Types SHIFTABLE = Of<int16_t, uint16_t, int32_t, uint32_t>;
+constexpr Types SHORTS = Of<int16_t, uint16_t>, SHIFTABLE = SHORTS | Of<int32_t, uint32_t>;
 
 // A NaN wins.
 template <typename T>
@@ -46,8 +46,6 @@ BINARY_CALL(Mul, "vmul", COMMON, NUMBERS & ~BYTES, a * b)
 BINARY_CALL(Div, "vdiv", FLOATS, (FLOATS | INTEGERS) & ~BYTES, OnCpu::Quotient(a, b))
 BINARY_CALL(Max, "vmax", COMMON, NUMBERS, OnCpu::Greater(a, b))
 BINARY_CALL(Min, "vmin", COMMON, NUMBERS, OnCpu::Lesser(a, b))
-BINARY_CALL(And, "vand", SHIFTABLE, INTEGERS, uint64_t(a) & uint64_t(b))
-BINARY_CALL(Or, "vor", SHIFTABLE, INTEGERS, uint64_t(a) | uint64_t(b))
 
 SCALAR_CALL(Adds, "vadds", COMMON, NUMBERS, a + b)
 SCALAR_CALL(Muls, "vmuls", COMMON, NUMBERS & ~BYTES, a * b)
@@ -56,12 +54,51 @@ SCALAR_CALL(Mins, "vmins", COMMON, NUMBERS, OnCpu::Lesser(a, b))
 SCALAR_CALL(ShiftLeft, "vshl", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, true))
 SCALAR_CALL(ShiftRight, "vshr", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, false))
 
-UNARY_CALL(Not, "vnot", (Of<int16_t, uint16_t>), NUMBERS, ~uint64_t(a))
 UNARY_CALL(Abs, "vabs", FLOATS, (COMMON | Of<int8_t, int64_t>), OnCpu::Magnitude(a))
 UNARY_CALL(Relu, "vrelu", FLOATS | Of<int32_t>, (FLOATS | Of<int32_t, int64_t>), OnCpu::Greater<decltype(a)>(a, 0))
 UNARY_CALL(Exp, "vexp", FLOATS, FLOATS, __builtin_expf(a))
 UNARY_CALL(Ln, "vln", FLOATS, FLOATS, __builtin_logf(a))
 UNARY_CALL(Sqrt, "vsqrt", FLOATS, FLOATS, __builtin_sqrtf(a))
+
+namespace Bitwise {
+BINARY_CALL(And, "vand", SHORTS, INTEGERS, uint64_t(a) & uint64_t(b))
+BINARY_CALL(Or, "vor", SHORTS, INTEGERS, uint64_t(a) | uint64_t(b))
+UNARY_CALL(Not, "vnot", SHORTS, INTEGERS, ~uint64_t(a))
+
+// With a count, 2201 takes any type, and works on that many elements of two bytes.
+template <typename T>
+auto Counted(const LocalTensor<T> &tensor)
+{
+    return tensor.template ReinterpretCast<std::conditional_t<__NPU_ARCH__ == 2201, uint16_t, T>>();
+}
+}  // namespace Bitwise
+
+#define BITWISE(Name)                                                                                      \
+    template <typename T, bool isSetMask = true>                                                           \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b, BY_MASK(BinaryRepeatParams)) \
+    {                                                                                                      \
+        Bitwise::Name<T, isSetMask>(dst, a, b, mask, repeats, strides, site);                              \
+    }                                                                                                      \
+    template <typename T>                                                                                  \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b, int32_t count, CALL_SITE) \
+    {                                                                                                      \
+        Bitwise::Name(Bitwise::Counted(dst), Bitwise::Counted(a), Bitwise::Counted(b), count, site);       \
+    }
+BITWISE(And)
+BITWISE(Or)
+#undef BITWISE
+
+template <typename T, bool isSetMask = true>
+void Not(const LocalTensor<T> &dst, const LocalTensor<T> &src, BY_MASK(UnaryRepeatParams))
+{
+    Bitwise::Not<T, isSetMask>(dst, src, mask, repeats, strides, site);
+}
+
+template <typename T>
+void Not(const LocalTensor<T> &dst, const LocalTensor<T> &src, int32_t count, CALL_SITE)
+{
+    Bitwise::Not(Bitwise::Counted(dst), Bitwise::Counted(src), count, site);
+}
 
 template <typename T, bool isReuseSource = false>
 void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count, CALL_SITE) { Ln(dst, src, count, site); }
