@@ -303,9 +303,9 @@ Repeats ReadRepeats(const Call &call, const Lanes &lanes, const Operand &source)
     static std::vector<uint64_t> values;
     static std::vector<uint8_t> states;
     Shape shape;
-    if (!Begin(shape, call, lanes, BitsOf(source.type))) return {0, shape.lanes, nullptr, nullptr};
+    if (!Begin(shape, call, lanes, BitsOf(source.type))) return {0, shape.lanes, nullptr, nullptr, 0};
     Touch(shape, source, false);
-    if (!run->computes) return {shape.repeats, shape.lanes, nullptr, nullptr};
+    if (!run->computes) return {shape.repeats, shape.lanes, nullptr, nullptr, shape.lastLanes};
     const int64_t width = WideBytes(source.type);
     values.assign(shape.repeats * shape.lanes * width / 8, 0);
     states.assign(shape.repeats * shape.lanes, Repeats::OFF);
@@ -313,7 +313,8 @@ Repeats ReadRepeats(const Call &call, const Lanes &lanes, const Operand &source)
         Fetch(source, bit, some, reinterpret_cast<uint8_t *>(values.data()) + place * width, &states[place]);
         for (int64_t i = 0; i < some; ++i) ++states[place + i];
     });
-    return {shape.repeats, shape.lanes, values.data(), reinterpret_cast<const Repeats::Lane *>(states.data())};
+    return {shape.repeats, shape.lanes, values.data(), reinterpret_cast<const Repeats::Lane *>(states.data()),
+            shape.lastLanes};
 }
 
 }  // namespace OnCpu

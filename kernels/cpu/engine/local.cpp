@@ -86,6 +86,24 @@ void CopyBytes(uint32_t to, uint32_t from, int64_t bytes)
     memmove(garbage + to, garbage + from, bytes);
 }
 
+// Floats seldom steer a kernel, so a run without data goes on with a guess, and says so. A write needs none.
+static void *Guess(Type type, Use use)
+{
+    alignas(16) static uint8_t guess[BLOCK];
+    const float one = 1;
+    if (use == Use::WRITE) return guess;
+    if (type != Type::FLOAT && !IsShortFloat(type)) NeedsData();
+    Narrow(type, guess, &one, 1);
+    run->guessed = true;
+    return guess;
+}
+
+void *LastSum(Type type)
+{
+    Sync(VECTOR, SCALAR);
+    return run->computes ? &core->registers.accumulator : Guess(type, Use::READ);
+}
+
 void *LocalElement(Site site, const View &view, uint64_t offset, Type type, int width, Use use)
 {
     Issue(SCALAR, use == Use::READ ? "GetValue" : use == Use::WRITE ? "SetValue" : "operator()", site);
@@ -93,16 +111,7 @@ void *LocalElement(Site site, const View &view, uint64_t offset, Type type, int 
     // An index that went below zero wraps around, as an address does on the device.
     const uint32_t address = view.address + offset;
     (use == Use::WRITE ? Writes : Reads)(view, int64_t(address) - view.address, width);
-    if (!run->computes) {
-        // Floats seldom steer a kernel, so the run goes on with a guess and says so.
-        alignas(16) static uint8_t guess[BLOCK];
-        if (use == Use::WRITE) return guess;
-        if (type != Type::FLOAT && !IsShortFloat(type)) NeedsData();
-        const float one = 1;
-        Narrow(type, guess, &one, 1);
-        run->guessed = true;
-        return guess;
-    }
+    if (!run->computes) return Guess(type, use);
     if (use != Use::READ) {
         memset(garbage + address, 0, width);
         core->touched = std::max<uint32_t>(core->touched, address + width);

@@ -1,4 +1,6 @@
-// ReduceSum, ReduceMax and ReduceMin.
+// Sums, maxima and minima: of a whole tensor, and of each repeat, block or pair.
+#include <limits>
+
 #include "state.h"
 
 namespace OnCpu {
@@ -20,6 +22,14 @@ static T PairwiseSum(Type type, const T *first, int64_t count)
     return sums[0];
 }
 
+template <typename T>
+static T Neutral(Fold fold)
+{
+    using Limits = std::numeric_limits<T>;
+    if (Limits::has_infinity) return fold == Fold::MAX ? -Limits::infinity() : Limits::infinity();
+    return fold == Fold::MAX ? Limits::min() : Limits::max();
+}
+
 // The result's bits, and the lane where it was first found.
 template <typename T>
 static std::pair<uint64_t, uint64_t> FoldAs(Fold fold, Type type, const Repeats &source)
@@ -31,7 +41,7 @@ static std::pair<uint64_t, uint64_t> FoldAs(Fold fold, Type type, const Repeats 
         if (source.states[i] == Repeats::OFF) continue;
         if (best < 0 || !(fold == Fold::MAX ? values[i] <= values[best] : values[i] >= values[best])) best = i;
     }
-    const T result = fold == Fold::SUM ? PairwiseSum(type, values, count) : values[best];
+    const T result = fold == Fold::SUM ? PairwiseSum(type, values, count) : best >= 0 ? values[best] : Neutral<T>(fold);
     uint64_t bits = 0;
     Narrow(type, reinterpret_cast<uint8_t *>(&bits), &result, 1);
     return {bits, best};
@@ -83,6 +93,42 @@ void Reduce(const Call &call, Fold fold, const Lanes &lanes, const View &to, con
     const bool isGarbage = memchr(source.states, Repeats::GARBAGE, source.count * source.lanes);
     memset(garbage + to.address, isGarbage ? 0xFF : 0, results * width);
     core->registers.accumulator = bits;
+}
+
+static bool HasLanes(const Repeats &source, int64_t repeat, int first, int count)
+{
+    const Registers &registers = core->registers;
+    if (registers.maskCounts) return repeat + 1 < source.count || first < source.lastLanes;
+    return count >= 64 || (first < 64 ? registers.maskLow : registers.maskHigh) >> first % 64 & ((1ull << count) - 1);
+}
+
+void ReduceGroups(const Call &call, Fold fold, const Lanes &lanes, const View &to, const Operand &from, int group,
+                  int64_t stride, Order order)
+{
+    if (!core->registers.maskCounts) RequireRange(call, "repeats", lanes.repeats, 0, 255);
+    const Repeats source = ReadRepeats(call, lanes, from);
+    const int width = BitsOf(from.type) / 8, groups = source.lanes / group, wide = std::max(width, 4 * IsShortFloat(from.type));
+    const int bytes = order == Order::ORDER_ONLY_VALUE ? width : order == Order::ORDER_ONLY_INDEX ? 4 : 2 * width;
+    if (!source.count) return;
+    RequireAligned(to, std::min<int>(groups * bytes, BLOCK));
+    int64_t begin = 0, end = 0;  // of results that are yet to be declared
+    for (int64_t repeat = 0; repeat < source.count; ++repeat) {
+        for (int i = 0; i < groups; ++i) {
+            if (groups > 1 && run->arch == 2201 && !HasLanes(source, repeat, i * group, group)) continue;
+            const int64_t at = (repeat * stride * groups + i) * bytes, lane = repeat * source.lanes + i * group;
+            if (at != end) Writes(to, begin, end - begin), begin = at;
+            end = at + bytes;
+            if (!run->computes || to.address + end > int64_t(UB_WINDOW)) continue;
+            const void *values = static_cast<const uint8_t *>(source.values) + lane * wide;
+            const auto [bits, index] = Folded(fold, from.type, {1, group, values, source.states + lane, group});
+            const bool indexFirst = order == Order::ORDER_INDEX_VALUE || order == Order::ORDER_ONLY_INDEX;
+            uint8_t *result = ub + to.address + at;
+            memcpy(result, indexFirst ? &index : &bits, order == Order::ORDER_ONLY_INDEX ? bytes : width);
+            if (order < Order::ORDER_ONLY_VALUE) memcpy(result + width, indexFirst ? &bits : &index, width);
+            memset(garbage + to.address + at, memchr(source.states + lane, Repeats::GARBAGE, group) ? 0xFF : 0, bytes);
+        }
+    }
+    Writes(to, begin, end - begin);
 }
 
 }  // namespace OnCpu

@@ -24,6 +24,8 @@
 
 #include "runner/arithmetic.h"
 #include "runner/choosing.h"
+#include "runner/masks.h"
+#include "runner/power.h"
 #include "runner/rearranging.h"
 #include "runner/reductions.h"
 #include "runner/transfers.h"

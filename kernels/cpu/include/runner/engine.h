@@ -115,6 +115,7 @@ void UsesReservedUb(const Call &call);
 
 enum class Use { READ, WRITE, EITHER };
 void *LocalElement(Site site, const View &view, uint64_t offset, Type type, int width, Use use);
+void *LastSum(Type type);
 void *GlobalElement(Site site, const void *address, int width, Use use);
 
 // Transfers
@@ -178,12 +179,17 @@ struct Repeats {
     int64_t count, lanes;
     const void *values;  // count * lanes of them, in the types of `Convert`; null unless the run computes
     const Lane *states;
+    int64_t lastLanes;  // where a count ends the last repeat
 };
 Repeats ReadRepeats(const Call &call, const Lanes &lanes, const Operand &source);
 
 enum class Fold { SUM, MAX, MIN };
 void Reduce(const Call &call, Fold fold, const Lanes &lanes, const View &to, const Operand &from, const View &work,
             bool withIndex);
+// One result for each `group` lanes of each repeat. `stride` counts what a repeat writes.
+enum class Order { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
+void ReduceGroups(const Call &call, Fold fold, const Lanes &lanes, const View &to, const Operand &from, int group,
+                  int64_t stride, Order order);
 
 // While one lives, basic blocks are a call's own work and not the kernel's.
 struct Uncounted {

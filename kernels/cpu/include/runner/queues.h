@@ -1,6 +1,7 @@
 // TPipe, and the queues and buffers that it deals UB to.
 #pragma once
 
+#include "masks.h"
 #include "sync.h"
 
 namespace AscendC {
@@ -139,7 +140,7 @@ public:
     ~TPipe() { Destroy(); }
 
     void Init() { Reset(), OnCpu::State().pipe = this, isOpen_ = true; }
-    void Reset() { OnCpu::ResetPipe(); }
+    void Reset() { OnCpu::ResetPipe(), InitSocState(); }
     void DestroyWithoutPipeAll() { OnCpu::AwaitFreedIn({0, 0, 0, ~0u}), isOpen_ = false; }
     void Destroy()
     {

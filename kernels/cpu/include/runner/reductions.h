@@ -1,7 +1,7 @@
-// Reductions of a whole tensor to one element.
+// Reductions: of a whole tensor, and of each repeat, block or pair.
 #pragma once
 
-#include "lanes.h"
+#include "arithmetic.h"
 
 namespace AscendC {
 
@@ -37,5 +37,51 @@ EXTREME(ReduceMin, "vcmin", MIN)
 #undef EXTREME
 #undef TENSORS
 #undef REDUCE
+
+template <typename T>
+T GetAccVal()
+{
+    return OnCpu::Element<T>(OnCpu::LastSum(OnCpu::TypeOf<T>), 0);
+}
+
+using ReduceOrder = OnCpu::Order;
+
+#define TENSORS const LocalTensor<T> &dst, const LocalTensor<T> &src
+#define STRIDES int32_t dstRepeatStride, int32_t srcBlockStride, int32_t srcRepeatStride
+#define GROUPS(Name, kind, fold, bytes, order)                                                                       \
+    OnCpu::ReduceGroups(TYPED(Name, kind, FLOATS, FLOATS | SHIFTABLE), OnCpu::Fold::fold, mask.Over(repeats, isSetMask), \
+                        dst.view, OnCpu::Lay(src, srcBlockStride, srcRepeatStride), (bytes) / sizeof(T), dstRepeatStride, order)
+
+template <typename T, bool isSetMask = true>
+void WholeReduceSum(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, CALL_SITE)
+{
+    GROUPS(WholeReduceSum, "vcadd", SUM, OnCpu::REPEAT, ReduceOrder::ORDER_ONLY_VALUE);
+}
+
+#define OF_REPEATS(Name, kind, fold)                                                                                      \
+    template <typename T, bool isSetMask = true>                                                                          \
+    void Name(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, CALL_SITE) \
+    {                                                                                                                     \
+        GROUPS(Name, kind, fold, OnCpu::REPEAT, order);                                                                   \
+    }
+OF_REPEATS(WholeReduceMax, "vcmax", MAX)
+OF_REPEATS(WholeReduceMin, "vcmin", MIN)
+
+#define OF_PARTS(Name, kind, fold, bytes)                                     \
+    template <typename T, bool isSetMask = true>                              \
+    void Name(TENSORS, int32_t repeats, OnCpu::Mask mask, STRIDES, CALL_SITE) \
+    {                                                                         \
+        GROUPS(Name, kind, fold, bytes, ReduceOrder::ORDER_ONLY_VALUE);       \
+    }
+OF_PARTS(BlockReduceSum, "vcgadd", SUM, OnCpu::BLOCK)
+OF_PARTS(BlockReduceMax, "vcgmax", MAX, OnCpu::BLOCK)
+OF_PARTS(BlockReduceMin, "vcgmin", MIN, OnCpu::BLOCK)
+OF_PARTS(PairReduceSum, "vcpadd", SUM, 2 * sizeof(T))
+
+#undef OF_PARTS
+#undef OF_REPEATS
+#undef GROUPS
+#undef STRIDES
+#undef TENSORS
 
 }  // namespace AscendC
