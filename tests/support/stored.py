@@ -4,6 +4,7 @@ from tilewright.db import workers
 from tilewright.db.results import ResultQuery, list_results
 from tilewright.db.studies import begin_study
 from tilewright.db.sweeps import SweepRequest, add_sweep
+from tilewright.kernels.model.pricing import embedded_model
 from tilewright.tiling.results import Finalist, Result, Setup, Trial
 from tilewright.tiling.workloads import parse_workload
 
@@ -34,7 +35,8 @@ def hold(db, study_id, worker="worker"):
 
 def setup_of(study, device="sim"):
     version = parse_workload(study.workload).kernel.entry.version
-    return Setup(device=device, cache=study.cache, kernel_version=version)
+    model = embedded_model().version if device == "sim" else None
+    return Setup(device=device, cache=study.cache, kernel_version=version, model_version=model)
 
 
 def trials_of_candidates(study, times):

@@ -3,13 +3,21 @@ import { fill, h } from "../dom.js";
 import { sourceBadge, speedup, time } from "../figures.js";
 import { bytes, count, counted } from "../format.js";
 import { inline } from "../json.js";
+import { VERIFIED } from "../parts/checks.js";
 import { choices } from "../parts/choices.js";
 import { curlCard } from "../parts/curl.js";
 import { requestEditor } from "../parts/request-editor.js";
 import { coresCard, timelineCard, ubCard } from "../parts/tiling-charts.js";
 import { debounced, region } from "../region.js";
+import { table } from "../table.js";
 import { remember } from "../urls.js";
 import { card, facts, failure, heading, notice, stat } from "../widgets.js";
+
+const ARGUMENTS = [
+  { title: "Kind", cell: ({ kind }) => kind },
+  { title: "Type", cell: ({ dtype, shape }) => [dtype, shape && ` ${inline(shape)}`] },
+  { title: "Name or bytes", cell: ({ name, hex }) => h("code.name", null, name ?? hex) },
+];
 
 export async function playgroundPage({ query, signal }) {
   const editor = requestEditor(await choices(signal), query, debounced(redraw, signal));
@@ -55,44 +63,46 @@ function knobsCard({ knobs, launch, workspace_bytes, local_memory_bytes }, edito
   return card("Knobs and launch", { aside: pin }, facts({ ...asCode(knobs), ...needs }));
 }
 
+/** Without a core program there is no timeline, and no struct to decode. */
 function pictures(drawing) {
   const { tiling, timeline } = drawing;
+  const tasks = tiling.core_tasks.reduce((a, b) => a + b, 0);
+  const work = tasks ? counted(tasks, "task") : `of ${counted(drawing.cores, "core")}`;
+  const size = counted(tiling.tiling_hex.length / 2, "byte");
   return [
     h(
       "dl.stats",
       null,
       origin(tiling),
-      stat(
-        "blockDim",
-        count(tiling.block_dim),
-        counted(
-          tiling.core_tasks.reduce((a, b) => a + b),
-          "task",
-        ),
-      ),
+      stat("blockDim", count(tiling.block_dim), work),
       stat("Tiling key", inline(tiling.tiling_key), `${tiling.kernel} kernel`),
-      stat(
-        ["Time ", sourceBadge(timeline.source)],
-        time(timeline.estimated_us, timeline.source),
-        "of the whole launch",
-      ),
+      timeline &&
+        stat(
+          ["Time ", sourceBadge(timeline.source)],
+          time(timeline.estimated_us, timeline.source),
+          "of the whole launch",
+        ),
     ),
     tiling.repaired &&
       notice("The vendor’s own tiling is wrong or unsafe for this request. This one is repaired."),
-    coresCard(drawing),
-    ubCard(drawing),
-    timelineCard(drawing),
-    card(
-      "Tiling struct",
-      { hint: `${counted(tiling.tiling_hex.length / 2, "byte")}, decoded` },
-      facts(asCode(tiling.tiling_data)),
-      h("details", null, h("summary", null, "Packed bytes"), h("pre.command", null, tiling.tiling_hex)),
-    ),
+    timeline && [coresCard(drawing), ubCard(drawing), timelineCard(drawing)],
+    tiling.arguments &&
+      card("Arguments", { hint: "In the kernel’s order" }, table(ARGUMENTS, tiling.arguments)),
+    Object.keys(tiling.constants).length > 0 &&
+      card("Constants", { hint: "Set when the kernel is compiled" }, facts(tiling.constants)),
+    tiling.tiling_hex !== "" &&
+      card(
+        "Tiling struct",
+        { hint: Object.keys(tiling.tiling_data).length ? `${size}, decoded` : size },
+        facts(asCode(tiling.tiling_data)),
+        h("details", null, h("summary", null, "Packed bytes"), h("pre.command", null, tiling.tiling_hex)),
+      ),
   ];
 }
 
-function origin({ source, times, default_us, best_us }) {
-  if (source === "knobs") return stat("Tiling", "Your knobs", "checked for safety");
+function origin({ source, times, default_us, best_us, verified }) {
+  if (source === "knobs") return stat("Tiling", "Your knobs", VERIFIED[verified] ?? "not checked");
+  if (source !== "default" && !default_us) return stat("Tiling", "Tuned", "in place of a default that failed");
   if (!times) return stat("Tiling", "Default", "by the kernel’s own rule");
   const gain = [speedup(default_us / best_us, times), " ", sourceBadge(times)];
   return stat("Tiling", best_us < default_us ? "Tuned" : "Default", gain);

@@ -13,6 +13,8 @@ const OUTCOMES = [
   ["gain", "Gain"],
   ["default", "Default stays"],
   ["error", "Error"],
+  ["replaced", "Replaced"],
+  ["outdated", "Outdated"],
   ["revoked", "Revoked"],
 ];
 

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { sourceBadge, speedup, time } from "../figures.js";
 import { counted, moment } from "../format.js";
 import { pretty } from "../json.js";
+import { barsCard, VERIFIED, warningsCard } from "../parts/checks.js";
 import { comparisonCard } from "../parts/comparison.js";
 import { profiledStat } from "../parts/profile.js";
 import { nameOf } from "../parts/result-list.js";
@@ -17,21 +18,33 @@ export function workloadPage({ id, signal }) {
     const subtitle = [result.op, result.kernel, result.soc, `${result.cache} cache`]
       .filter(Boolean)
       .join(" · ");
+    const bars = barsCard(result, () => refresh());
     if (result.error)
-      return [heading(nameOf(result), subtitle), failure(new Error(result.error)), recordCard(result)];
+      return [heading(nameOf(result), subtitle), failure(new Error(result.error)), bars, recordCard(result)];
 
     const revoke = h("button", { onclick: async () => (await askToRevoke(id)) && refresh() }, "Revoke");
     const [charts, tables] = trialCards(result);
     return [
       heading(nameOf(result), subtitle, !result.revoked && revoke),
-      result.revoked && notice("This result is revoked: it is no longer served, and stays only as a record."),
+      notices(result),
       figures(result),
+      bars,
+      warningsCard(result),
       charts,
       h("div.columns", null, await comparisonCard(result, signal), recordCard(result)),
       tables,
     ];
   });
   return node;
+}
+
+function notices({ revoked, outdated, replaced, default_us }) {
+  return [
+    revoked && "This result is revoked: it is no longer served, and stays only as a record.",
+    outdated && "This result is outdated: its kernel or timing model has changed. Sweep it again.",
+    replaced && "This result is replaced: another one counts for this workload.",
+    default_us === null && "The default tiling failed, so there is no speed-up to give.",
+  ].map((text) => text && notice(text));
 }
 
 function figures({ source, count, trials, ...result }) {
@@ -46,7 +59,9 @@ function figures({ source, count, trials, ...result }) {
   );
 }
 
-function recordCard({ sweep, finished_at, setup, workload }) {
+function recordCard({ sweep, finished_at, setup, workload, ...checks }) {
+  const { finalists, default_verified, default_is_reference } = checks;
+  const verified = VERIFIED[finalists[0]?.verified ?? default_verified];
   const { name, count, op, kernel, soc, ...request } = workload ?? {};
   return card(
     "Request and set-up",
@@ -59,6 +74,8 @@ function recordCard({ sweep, finished_at, setup, workload }) {
       CANN: setup?.cann_version,
       Driver: setup?.driver_version,
       Binary: setup?.binary_hash,
+      Checked: verified && `The best tiling ${verified}`,
+      Reference: default_is_reference ? "None: the default’s output was taken for right" : null,
     }),
     workload && h("pre", null, pretty(request)),
   );

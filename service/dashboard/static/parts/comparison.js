@@ -10,12 +10,8 @@ import { card, failure } from "../widgets.js";
 import { playgroundLink } from "./request-editor.js";
 
 export async function comparisonCard(result, signal) {
-  const {
-    workload,
-    finalists: [winner],
-    source,
-    cache,
-  } = result;
+  const { workload, finalists, source, cache } = result;
+  const winner = finalists.find(({ time_us }) => time_us === result.best_us);
   const sides = [
     { title: "Default", us: result.default_us, request: { ...workload, cache, use: "default" } },
     ...(winner
@@ -23,18 +19,16 @@ export async function comparisonCard(result, signal) {
       : []),
   ];
   const draw = ({ request }) => post(`tiling/${result.op}/timeline`, JSON.stringify(request), { signal });
-  let traits;
-  try {
-    traits = (await Promise.all(sides.map(draw))).map(({ tiling }) => traitsOf(tiling));
-  } catch (error) {
-    // Another release may have stored knobs that this one refuses. The rest of the page still holds.
-    return card("Default against tuned", {}, failure(error));
-  }
+  // A side may be barred, or have knobs that this release refuses. The rest of the page still holds.
+  const drawn = await Promise.allSettled(sides.map(draw));
+  const refusals = drawn.map(({ reason }) => reason && failure(reason));
+  if (refusals.every(Boolean)) return card("Default against tuned", {}, refusals[0]);
+  const traits = drawn.map(({ value }) => (value ? traitsOf(value.tiling) : {}));
   const names = [...new Set(traits.flatMap(Object.keys))];
   const compared = (name) =>
     traits.map((own) => h(own[name] === traits[0][name] ? "span" : "mark", null, own[name] ?? "–"));
   const rows = [
-    ["Time", ...sides.map(({ us }) => [time(us, source), bar(us / result.default_us, source)])],
+    ["Time", ...sides.map(({ us }) => [time(us, source), us && bar(us / (result.default_us ?? us), source)])],
     ...names.map((name) => [name, ...compared(name)]),
     [
       "Playground",
@@ -47,17 +41,17 @@ export async function comparisonCard(result, signal) {
     { title: "Tiling", cell: ([name]) => h("span.quiet", null, name) },
     ...sides.map(({ title }, index) => ({ title, cell: (row) => row[index + 1] })),
   ];
-  const hint = winner
-    ? "What the winner changes is marked"
-    : "The default stays: no candidate beat it beyond doubt";
-  return card("Default against tuned", { hint }, h("div.compact", null, table(columns, rows)));
+  const why = finalists.length ? "no winner suits this request" : "no candidate beat it beyond doubt";
+  const hint = winner ? "What the winner changes is marked" : `The default stays: ${why}`;
+  return card("Default against tuned", { hint }, h("div.compact", null, table(columns, rows)), refusals);
 }
 
 function traitsOf({ block_dim, tiling_key, ub, knobs }) {
+  const used = Object.values(ub).reduce((total, size) => total + size, 0);
   return {
     blockDim: String(block_dim),
     "Tiling key": inline(tiling_key),
-    "UB in use": bytes(Object.values(ub).reduce((total, size) => total + size, 0)),
+    ...(used && { "UB in use": bytes(used) }),
     ...Object.fromEntries(Object.entries(knobs).map(([name, value]) => [name, inline(value)])),
   };
 }

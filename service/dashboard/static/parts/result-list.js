@@ -78,13 +78,19 @@ export function nameOf(result) {
 function name(row) {
   const link = h("a.name", { href: `#/results/${row.id}` }, nameOf(row));
   if (row.error) return twoLines(link, h("span.error", null, row.error));
-  return twoLines([link, row.revoked && [" ", badge("Revoked", "bad")]], `${row.soc} · ${row.cache}`);
+  const marks = [
+    row.revoked && badge("Revoked", "bad"),
+    row.outdated && badge("Outdated"),
+    row.replaced && badge("Replaced"),
+    row.default_us === null && badge("Default failed", "bad"),
+  ];
+  return twoLines([link, marks.map((mark) => mark && [" ", mark])], `${row.soc} · ${row.cache}`);
 }
 
 function kind({ error, source }) {
   return error ? badge("Error", "bad") : sourceBadge(source);
 }
 
-function gain({ saved_us, revoked }, figure) {
-  return h(saved_us > 0 && !revoked ? "strong" : "span.quiet", null, figure);
+function gain({ saved_us, revoked, outdated }, figure) {
+  return h(saved_us > 0 && !revoked && !outdated ? "strong" : "span.quiet", null, figure);
 }

@@ -9,7 +9,7 @@ import { table } from "../table.js";
 import { badge, card, empty, notice } from "../widgets.js";
 
 const HEIGHT = 290;
-const DROPPED = {
+export const DROPPED = {
   pruned: "Stopped early",
   rejected: "Rejected",
   wrong: "Wrong output",
@@ -39,7 +39,7 @@ export function trialCards(result) {
   const [number, blocks, tile, knobs, took] = [
     { title: "Trial", numeric: true, cell: (trial) => trial.number },
     { title: "blockDim", numeric: true, minor: true, cell: (trial) => count(trial.block_dim) },
-    { title: "Tile", numeric: true, minor: true, cell: (trial) => bytes(trial.tile_bytes) },
+    { title: "Tile", numeric: true, minor: true, cell: (trial) => tileText(trial) ?? "–" },
     { title: "Knobs", minor: true, cell: (trial) => h("code.second", null, knobText(trial.knobs)) },
     { title: "Time", numeric: true, cell: (trial) => time(trial.time_us, source) },
   ];
@@ -50,11 +50,12 @@ export function trialCards(result) {
     [
       pruned > 0 && notice(`Pruning has removed ${counted(pruned, "trial")}, so only the rest are shown.`),
       h(
-        "div.columns.three",
+        trials.some((trial) => trial.tile_bytes) ? "div.columns.three" : "div.columns",
         null,
         plot("Convergence", "Each trial, and the best so far", BY_NUMBER),
         plot("Time over blockDim", "How many cores are launched", BY_BLOCKS),
-        plot("Time over tile size", "How much a core moves at once", BY_TILE),
+        trials.some((trial) => trial.tile_bytes) &&
+          plot("Time over tile size", "How much a core moves at once", BY_TILE),
       ),
     ],
     card(
@@ -73,7 +74,12 @@ export function trialCards(result) {
   ];
 }
 
-function knobText(knobs) {
+/** Only a built-in kernel tells its buffers. */
+function tileText({ tile_bytes }) {
+  return tile_bytes ? bytes(tile_bytes) : null;
+}
+
+export function knobText(knobs) {
   return Object.keys(knobs)
     .sort()
     .map((name) => `${name}=${inline(knobs[name])}`)
@@ -81,13 +87,16 @@ function knobText(knobs) {
 }
 
 /** By its knobs, since a default that failed is tried again under another number. */
-function roleOf(trial, { trial_list: [first], finalists: [winner] }) {
+function roleOf(trial, { trial_list: [first], finalists, best_us }) {
+  const winner = finalists.find(({ time_us }) => time_us === best_us);
   if (first.number === 0 && knobText(trial.knobs) === knobText(first.knobs)) return "Default";
   return winner && knobText(trial.knobs) === knobText(winner.knobs) ? "Winner" : "Other";
 }
 
 function isDoubted(trial, result) {
-  return trial.status === "ok" && trial.time_us < result.best_us && roleOf(trial, result) === "Other";
+  const hasWon = result.finalists.some(({ knobs }) => knobText(knobs) === knobText(trial.knobs));
+  const isFaster = trial.status === "ok" && trial.time_us < result.best_us;
+  return isFaster && !hasWon && roleOf(trial, result) === "Other";
 }
 
 function outcomeBadge(trial, result) {
@@ -96,7 +105,7 @@ function outcomeBadge(trial, result) {
     return badge(DROPPED[trial.status], trial.status === "pruned" ? "neutral" : "bad");
   const role = roleOf(trial, result);
   return role === "Other"
-    ? h("span.second", null, "No faster")
+    ? h("span.second", null, trial.time_us < result.best_us ? "Not served" : "No faster")
     : badge(role, role === "Winner" ? "good" : "neutral");
 }
 
@@ -105,7 +114,8 @@ function figure(result, against) {
   const timed = result.trial_list.filter((trial) => trial.time_us && ["ok", "pruned"].includes(trial.status));
   const byRole = Object.groupBy(timed, (trial) => roleOf(trial, result));
   const label = (trial) =>
-    `Trial ${trial.number}: ${sign}${duration(trial.time_us)}<br>blockDim ${trial.block_dim}, ${bytes(trial.tile_bytes)}`;
+    `Trial ${trial.number}: ${sign}${duration(trial.time_us)}<br>blockDim ` +
+    [trial.block_dim, tileText(trial)].filter(Boolean).join(", ");
   const points = (name, symbol, size, color, trials = byRole[name] ?? []) => ({
     name,
     mode: "markers",
