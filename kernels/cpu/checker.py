@@ -79,6 +79,9 @@ class Checker:
             return _verdict(outcome)
         gaps = dict(self._gaps(outcome))
         if self.case.awaits_default:
+            # Parts of an output may be meant to stay unwritten, but with no output every tiling would pass.
+            if all(name in gaps and (got == self._before[name]).all() for name, got in self.outputs.items()):
+                return _verdict(outcome._replace(problems=(*outcome.problems, *gaps.values())))
             self.case.adopt(self.outputs)
             return _verdict(outcome._replace(warnings=(*outcome.warnings, *gaps.values())), computed=True)
         wrong = self._differences(outcome.trace, gaps)

@@ -118,7 +118,8 @@ def _compile(variant: Variant, folder: Path, standard: str) -> Path:
         device = f'{source.for_host_compiler()}\n# 1 "the entry"\n{_exports(source, variant.entry)}\n'
         (folder / "device.ii").write_text(device, "utf-8", "surrogateescape")
         own_flags = _CLANG_FLAGS if "clang" in _version(find_compiler()) else _GCC_FLAGS
-        _run(folder, f"-std={standard}", "-O1", *own_flags, "-c", "device.ii")
+        # With built-ins, the call of a kernel named `hypot` or `exp` is dropped as having no effect.
+        _run(folder, f"-std={standard}", "-O1", "-fno-builtin", *own_flags, "-c", "device.ii")
         _run(folder, "-shared", "device.o", "-o", "kernel.so")
     except NotBuilt:
         raise

@@ -73,7 +73,9 @@ void MissingSync(const Stamp &earlier, bool earlierWrites, bool writes, const ch
 {
     const Pipe from = earlier.pipe, to = core->now.pipe;
     // These two units start their calls in order, so only a read of what is still being written is sure to hurt.
-    const bool isMild = (from == VECTOR && to == VECTOR && writes) || (from == SCALAR && !earlierWrites);
+    // A scalar write has long landed once a later call has ended, and the vendor's own operators count on that.
+    const bool isOutlasted = *std::max_element(core->after.begin(), core->after.end()) > earlier.number;
+    const bool isMild = (from == VECTOR && to == VECTOR && writes) || (from == SCALAR && (!earlierWrites || isOutlasted));
     if (IsReported(Kind::SYNC, isMild, Here().site)) return;
     const std::string cure = from == to ? std::string("PipeBarrier<PIPE_") + PIPE_NAMES[to] + ">"
                                         : std::string(PIPE_NAMES[from]) + "_" + PIPE_NAMES[to] + " flag or queue";

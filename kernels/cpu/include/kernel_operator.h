@@ -24,6 +24,7 @@
 
 #include "runner/arithmetic.h"
 #include "runner/choosing.h"
+#include "runner/filling.h"
 #include "runner/masks.h"
 #include "runner/power.h"
 #include "runner/rearranging.h"

@@ -51,6 +51,7 @@ SCALAR_CALL(Adds, "vadds", COMMON, NUMBERS, a + b)
 SCALAR_CALL(Muls, "vmuls", COMMON, NUMBERS & ~BYTES, a * b)
 SCALAR_CALL(Maxs, "vmaxs", COMMON, NUMBERS, OnCpu::Greater(a, b))
 SCALAR_CALL(Mins, "vmins", COMMON, NUMBERS, OnCpu::Lesser(a, b))
+SCALAR_CALL(LeakyRelu, "vlrelu", FLOATS, FLOATS, a < 0 ? a * b : a)
 SCALAR_CALL(ShiftLeft, "vshl", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, true))
 SCALAR_CALL(ShiftRight, "vshr", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, false))
 

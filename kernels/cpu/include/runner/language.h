@@ -112,6 +112,7 @@ inline void SetSysWorkspace(GM_ADDR workspace) { SetSysWorkspaceForce(GetSysWork
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return SetSysWorkspace(workspace), GetSysWorkSpacePtr() + RESERVED_WORKSPACE; }
 
 constexpr uint32_t DivCeil(uint32_t amount, uint32_t unit) { return (amount + unit - 1) / unit; }
+constexpr uint32_t AlignUp(uint32_t amount, uint32_t unit) { return DivCeil(amount, unit) * unit; }
 
 template <typename... Values>
 void printf(const char *, const Values &...) {}

@@ -57,6 +57,8 @@ private:
 };
 using half = ShortFloat<10>;
 using bfloat16_t = ShortFloat<7>;
+#define __fp16 half
+#define __bf16 bfloat16_t
 
 namespace AscendC {
 

@@ -31,7 +31,7 @@ public:
         return OnCpu::Enqueue(site, id_, tensor.view, Producer(from, to), Consumer(from, to)), true;
     }
 
-    template <typename T>
+    template <typename T = uint8_t>
     LocalTensor<T> DeQue(CALL_SITE) { return LocalTensor<T>(OnCpu::Dequeue(site, id_)); }
     template <TPosition from, TPosition to, typename T>
     LocalTensor<T> DeQue(CALL_SITE) { return DeQue<T>(site); }
