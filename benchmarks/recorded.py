@@ -3,6 +3,7 @@
 import csv
 import gzip
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,10 @@ class Space:
     rows: list[tuple[int, ...]]  # the parameters of each legal candidate
     times: NDArray[np.float64]  # NaN where it fails
     prior: NDArray[np.float64]  # NaN where there is none
+
+    @cached_property
+    def knobs(self) -> list[dict[str, int]]:
+        return [{f"p{axis}": value for axis, value in enumerate(row)} for row in self.rows]
 
     @property
     def columns(self) -> list[tuple[int, ...]]:

@@ -21,7 +21,7 @@ _PRIOR_PICKS = 10  # that a seeded peer tries first
 
 
 def ours(prior: Callable[[Space, int], NDArray[np.float64]], replay: Replay, seed: int) -> None:
-    search = Search(replay.space.columns, prior(replay.space, seed).tolist(), seed)
+    search = Search(replay.space.knobs, replay.space.columns, prior(replay.space, seed).tolist(), seed)
     while True:
         search.tell(replay.time(search.ask()))
 
@@ -48,7 +48,7 @@ def own_stop(space: Space, seeds: int) -> Figures:
     """Where the sampler stops by itself, and what a trial costs over such a whole search."""
     trials, losses, start = [], [], process_time()
     for seed in range(seeds):
-        search, times = Search(space.columns, space.prior.tolist(), seed), []
+        search, times = Search(space.knobs, space.columns, space.prior.tolist(), seed), []
         while len(times) < CAP and not search.sampler.settled:
             times.append(float(space.times[search.ask()]))
             search.tell(None if np.isnan(times[-1]) else times[-1])

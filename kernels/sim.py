@@ -1,10 +1,11 @@
-"""The `sim` device: it prices a tiling with the timing model, and runs nothing."""
+"""The `sim` device: it prices a tiling with the timing model."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tilewright.kernels.device import Failure, Timing
+from tilewright.kernels.inspection import BY_PROGRAM, Inspector
 from tilewright.kernels.model.pricing import Model
-from tilewright.kernels.semantics import program_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup
@@ -13,6 +14,7 @@ from tilewright.tiling.workloads import Workload
 
 class SimDevice(NamedTuple):
     model: Model
+    inspector: Inspector = BY_PROGRAM
 
     def setup(self, workload: Workload, cache: Cache) -> Setup:
         return Setup(
@@ -22,12 +24,15 @@ class SimDevice(NamedTuple):
             model_version=self.model.version,
         )
 
+    def expect(self, workload: Workload, tilings: Iterable[Tiling]) -> None:
+        """Its inspector is told too, and does all the compiling."""
+
     def measure(
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None
     ) -> Timing | Failure:
         try:
-            program = program_of(workload, tiling)
+            work = self.inspector.work(workload, tiling, cache)
         except Refused as refusal:
             return Failure("rejected", str(refusal))
         soc = workload.platform.soc
-        return Timing((self.model.price(program, soc, cache),), self.model.what_if(program, soc, cache))
+        return Timing((self.model.price_work(work, soc),), self.model.what_if(work, soc))

@@ -59,7 +59,7 @@ def _baseline(bench: Bench, rivals: Rivals) -> int:
     if DEFAULT in times:
         return DEFAULT
     ranked = sorted(_rank(bench, times), key=lambda index: index != rivals.holder)
-    if (found := next(filter(bench.passes_emulator, ranked), None)) is not None:
+    if (found := next(filter(bench.passes_full_check, ranked), None)) is not None:
         return found
     default = bench.trials[DEFAULT]
     raise Refused(
@@ -80,7 +80,7 @@ def _without_default(bench: Bench, baseline: int, verdict: Verdict) -> Verdict:
     finalists = verdict.finalists | {baseline: verdict.default_us}
     if not any(map(bench.is_portable, finalists)):
         for index in filter(bench.is_portable, _rank(bench, bench.times)):
-            if bench.passes_emulator(index) and (timing := bench.timings.get(index) or bench.time(index)):
+            if bench.passes_full_check(index) and (timing := bench.timings.get(index) or bench.time(index)):
                 finalists[index] = time_us(timing)
                 break
     return Verdict(None, finalists, verdict.compared)
@@ -99,7 +99,7 @@ def _judge_estimates(bench: Bench, baseline: int) -> Verdict:
     for index in winners:
         # The last place is for one that serves every offset, and no request gets past that one.
         portable = bench.is_portable(index)
-        if (portable or len(finalists) < _MOST_FINALISTS - 1) and bench.passes_emulator(index):
+        if (portable or len(finalists) < _MOST_FINALISTS - 1) and bench.passes_full_check(index):
             finalists[index] = bench.times[index]
             if portable:
                 break
@@ -113,7 +113,9 @@ def _race(bench: Bench, baseline: int, rivals: Rivals) -> Verdict:
     limit_us = times.pop(baseline) * _UNLUCKY
     ranked = _rank(bench, {index: time for index, time in times.items() if time < limit_us or index == held})
     seated = _seat(bench, {held, *rivals.unmet}, ranked, len(ranked))
-    contenders = {index: times[index] for index in islice(filter(bench.passes_emulator, seated), CONTENDERS)}
+    contenders = {
+        index: times[index] for index in islice(filter(bench.passes_full_check, seated), CONTENDERS)
+    }
     race = Race(baseline, contenders)
     last_timing = len(bench.durations) + EXTRA_TIMINGS - 1  # one may have gone to the default
 

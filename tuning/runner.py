@@ -9,13 +9,15 @@ from typing import TypeVar
 from tilewright.db.database import Database, Unavailable
 from tilewright.db.studies import Busy, Lost, Study, begin_study
 from tilewright.kernels.device import Device
+from tilewright.kernels.inspection import Inspector, inspecting
+from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.npu.errors import OutOfService
 from tilewright.kernels.sim import SimDevice
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Result, Setup, Trial
 from tilewright.tiling.winners import Evidence
-from tilewright.tiling.workloads import parse_workload
+from tilewright.tiling.workloads import Workload, parse_workload
 from tilewright.tuning.calibration import current_model
 from tilewright.tuning.candidates import prior_of
 from tilewright.tuning.jobs import Abandoned
@@ -99,14 +101,21 @@ class Runner:
     def _tune(self, study: Study, notes: "_Notes") -> Result:
         workload = parse_workload(study.workload)
         model = self.patiently(lambda: current_model(self.db, workload.platform.soc.name))
-        device = self._npu or SimDevice(model)
+        with inspecting(workload, before_npu=self._npu is not None) as inspector:
+            return self._tune_with(inspector, model, workload, study, notes)
+
+    def _tune_with(
+        self, inspector: Inspector, model: Model, workload: Workload, study: Study, notes: "_Notes"
+    ) -> Result:
+        device = self._npu or SimDevice(model, inspector)
         notes.setup = setup = device.setup(workload, study.cache)
         earlier, stored, bars = self.patiently(lambda: study.history(setup))
         current = [result for result in stored if not result.is_outdated(lambda soc: model.version)]
         return tune(
             workload,
             device,
-            prior_of(model),
+            prior_of(model, inspector),
+            inspector=inspector,
             cache=study.cache,
             budget=Budget(study.trials or Budget().trials, study.seconds),
             earlier=earlier,

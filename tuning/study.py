@@ -1,26 +1,34 @@
 """Tune one workload on one device. Nothing here knows which device it is, or where trials are stored."""
 
-from collections.abc import Callable, Sequence
-from math import inf
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import islice
+from math import inf, isfinite
 from time import monotonic
 from typing import NamedTuple
 
 from tilewright.kernels.device import Device
+from tilewright.kernels.inspection import BY_PROGRAM, Inspector
 from tilewright.tiling.bars import Bar, find_bar, find_fault
+from tilewright.tiling.launches import Tiling
+from tilewright.tiling.op import Plan
 from tilewright.tiling.precedence import has_met
-from tilewright.tiling.results import Cache, Finalist, Result, Trial, knobs_mark
+from tilewright.tiling.results import Cache, Finalist, Finding, Result, Trial, knobs_mark
 from tilewright.tiling.winners import NO_EVIDENCE, Evidence
 from tilewright.tiling.workloads import Workload
-from tilewright.tuning.candidates import Prior, appraise, feature_columns
+from tilewright.tuning.candidates import Candidate, Pool, Prior, appraise
 from tilewright.tuning.finalists import Rivals, judge
 from tilewright.tuning.incumbents import Winner, common_ground, served_winners
-from tilewright.tuning.sampler import Search
 from tilewright.tuning.significance import EXTRA_TIMINGS
 from tilewright.tuning.trials import DEFAULT, Bench, Cancelled
+from tilewright.tuning.walk import walk
 
 __all__ = ["Budget", "Cancelled", "tune"]
 
 _HOPELESS = 2  # times the fastest so far
+_SURVEYED = 200  # the most estimates that order an NPU's trials, where each takes a run on the CPU
+_SURVEY_SECONDS = 30
 
 
 class Budget(NamedTuple):
@@ -33,6 +41,7 @@ def tune(
     device: Device,
     prior: Prior,
     *,
+    inspector: Inspector = BY_PROGRAM,
     cache: Cache = "warm",
     budget: Budget = Budget(),  # noqa: B008 - immutable
     earlier: Sequence[Trial] = (),
@@ -50,33 +59,34 @@ def tune(
     setup = device.setup(workload, cache)
     served = served_winners(evidence, setup)
     workload = common_ground(workload, served)
-    default, *others = workload.candidates()
-    held = [plan for winner in served if (plan := winner.plan_for(workload))]
-    plans = {default.tiling: default}
-    for plan in (*others, *held):
-        if plan.tiling not in plans and not find_bar(workload, plan, evidence.bars):
-            plans[plan.tiling] = plan
-    candidates = [appraise(workload, plan, prior, cache) for plan in plans.values()]
-    index_of = {tiling: index for index, tiling in enumerate(plans)}
-    seats = [
-        (winner, index_of[plan.tiling])
-        for winner in served
-        if (plan := winner.plan_for(workload)) and plan.tiling in index_of
-    ]
+    pool = Pool(workload, lambda plan: find_bar(workload, plan, evidence.bars))
+    default = pool[DEFAULT].plan
+    seats = [(it, index) for it in served if (index := pool.admit(it.finalist.knobs)) is not None]
+    if workload.kernel.space:  # a sweep that is resumed had left the proposals behind
+        for trial in earlier:
+            pool.admit(trial.knobs)
+    if workload.kernel.program:
+        pool[:] = [appraise(workload, candidate.plan, prior, cache) for candidate in pool]
+    elif setup.times == "measured":
+        device.expect(workload, [default.tiling])
+        survey_ends = monotonic() + min((deadline - monotonic()) / 4, _SURVEY_SECONDS)
+        _survey(pool, partial(appraise, workload, prior=prior, cache=cache), inspector, survey_ends)
 
-    bench = Bench(workload, device, setup, candidates, on_trial, on_bar, cancelled, deadline)
+    bench = Bench(workload, device, inspector, setup, pool, on_trial, on_bar, cancelled, deadline)
     bench.reuse(earlier)
     if bar := find_fault(workload, default, evidence.bars):
         bench.rule_out_default(bar)
     elif DEFAULT not in bench.times:
         bench.time_default()
+    if DEFAULT in bench.times and not workload.kernel.program:  # an author's default may well be wrong
+        bench.passes_full_check(DEFAULT)
     for _, index in seats:
         if index not in bench.trials:
             bench.time(index)
-    _search(bench, budget.trials)
+    _search(bench, pool, budget.trials)
     own = next((result for result in evidence.results if result.setup == setup), None)
     verdict = judge(bench, _rivals(seats, own, evidence))
-    compared = {knobs_mark(candidates[index].knobs) for index in verdict.compared}
+    compared = {knobs_mark(pool[index].knobs) for index in verdict.compared}
     compared |= {knobs_mark(winner.finalist.knobs) for winner, index in seats if index in verdict.compared}
     if own:  # what its forerunner beat stays beaten, even once those trials are pruned
         compared |= set(own.compared or ()) - {knobs_mark(finalist.knobs) for finalist in own.finalists}
@@ -89,14 +99,21 @@ def tune(
         default_digest=default.tiling.digest(),
         finalists=tuple(
             Finalist(
-                knobs=candidates[index].knobs,
-                digest=candidates[index].plan.tiling.digest(),
+                knobs=pool[index].knobs,
+                digest=pool[index].plan.tiling.digest(),
                 time_us=time,
                 verified=bench.verified(index),
             )
             for index, time in verdict.finalists.items()
         ),
         default_verified=None if verdict.default_us is None else bench.verified(DEFAULT),
+        warnings=(
+            *inspector.warnings,
+            *(
+                Finding(text=f"the knobs {json.dumps(it)} were skipped: {cause}")
+                for cause, it in pool.mistakes.items()
+            ),
+        ),
         default_is_reference=workload.op.reference is None,
         compared=tuple(sorted(compared)),
     )
@@ -116,19 +133,38 @@ def _rivals(seats: Sequence[tuple[Winner, int]], own: Result | None, evidence: E
     return Rivals(unmet=unmet)
 
 
-def _search(bench: Bench, most_trials: int) -> None:
-    priors = [candidate.prior_us for candidate in bench.candidates]
-    search = Search(feature_columns(bench.candidates), priors)
-    times = bench.times
-    for index in bench.trials:
-        search.ask(index)
-        search.tell(times.get(index))
+def _survey(pool: Pool, price: Callable[[Plan], Candidate], inspector: Inspector, ends: float) -> None:
+    """Each estimate takes a run on the CPU, so in a large pool the search itself picks which to make."""
+    estimates: dict[int, float | None] = {}
+    order = walk(pool, lambda: estimates, inspector.expect, [DEFAULT], exhaustive=len(pool) <= _SURVEYED)
+    for index in islice(order, _SURVEYED):
+        candidate = price(pool[index].plan)
+        estimates[index] = candidate.prior_us if isfinite(candidate.prior_us) else None
+        if monotonic() > ends:
+            break
+    for index, estimate in estimates.items():
+        pool[index] = pool[index]._replace(prior_us=estimate or inf)
+
+
+def _search(bench: Bench, pool: Pool, most_trials: int) -> None:
+    def outcomes() -> dict[int, float | None]:
+        return dict.fromkeys(bench.trials) | bench.times
+
+    def expect(tilings: Iterable[Tiling]) -> None:
+        if not has_program:
+            likely = list(tilings)
+            bench.inspector.expect(likely)
+            bench.device.expect(bench.workload, likely)
+
+    has_program = bench.workload.kernel.program is not None
+    by_prior = sorted(range(len(pool)), key=lambda index: pool[index].prior_us)
     # One sweep serves every offset, so the most promising candidate that can is tried first.
-    portable = next(filter(bench.is_portable, sorted(range(len(priors)), key=priors.__getitem__)), DEFAULT)
-    while len(bench.trials) < most_trials and not search.sampler.settled:
+    portable = next(filter(bench.is_portable, by_prior), DEFAULT)
+    # With no prior to say where not to look, estimates are cheap enough to make them all.
+    exhaustive = bench.estimates and not has_program and len(pool) <= most_trials
+    for index in walk(pool, outcomes, expect, [portable], exhaustive):
         # A gain counts only once it is confirmed, so each trial sets aside time for four rounds.
-        if not bench.has_time_for(1 + min(EXTRA_TIMINGS, 4 * (len(bench.trials) + 1))):
+        owed = 1 + min(EXTRA_TIMINGS, 4 * (len(bench.trials) + 1))
+        if len(bench.trials) >= most_trials or not bench.has_time_for(owed):
             return
-        index = search.ask(None if portable in bench.trials else portable)
         bench.time(index, give_up_us=_HOPELESS * min(bench.times.values()) if bench.times else None)
-        search.tell(bench.times.get(index))

@@ -39,6 +39,7 @@ class Surrogate:
         self._by_prior = np.lexsort((np.random.default_rng(seed).random(len(speeds)), -speeds))
         self._tried: list[int] = []
         self._speeds: list[float] = []
+        self._gains: Floats | None = None  # as of the last `favourite`
         # The factor's inverse times the covariances. The columns of the tried candidates hold the factor.
         self._rows = np.empty((16, len(speeds)), np.float32)
 
@@ -68,7 +69,16 @@ class Surrogate:
         leads = (means - 1) / spreads
         gains = spreads * (leads * ndtr(leads) + np.exp(-(leads**2) / 2) / sqrt(2 * pi))
         gains[tried] = -inf
+        self._gains = gains
         return int(gains.argmax()), float(gains.max())
+
+    def leaders(self, count: int) -> list[int]:
+        """About that many untried candidates that come close to the favourite."""
+        if self._gains is None or count >= len(self._gains):
+            return self.overlooked(len(self._tried) + count)
+        return [
+            int(index) for index in np.argpartition(-self._gains, count)[:count] if index not in self._tried
+        ]
 
     def overlooked(self, count: int) -> list[int]:
         """Those of the prior's first picks that are still untried."""
@@ -76,8 +86,8 @@ class Surrogate:
 
     def _covariances(self, index: int) -> Floats:
         squares = (self._prior - self._prior[index]) ** 2
-        for levels, table in self._features:
-            squares += table[levels[index]][levels]
+        for feature in self._features:
+            squares += feature.squared_distances(index)
         distances = np.sqrt(3 * squares)
         smooth = (1 + distances) * np.exp(-distances)  # Matérn 3/2
         covariances: Floats = 1 + self._trends[:, index] @ self._trends + smooth
@@ -86,24 +96,29 @@ class Surrogate:
 
 class _Feature(NamedTuple):
     levels: NDArray[np.intp]  # of each candidate
-    squared_distances: Floats  # between levels
+    points: Floats | None  # of each level, a row for each coordinate; None where levels are only equal or not
+
+    def squared_distances(self, index: int) -> Floats:
+        """From one candidate to each. A table of all pairs would not fit for a knob of many values."""
+        level = self.levels[index]
+        if self.points is None:
+            return (self.levels != level) * np.float32(1 / _LENGTH**2)
+        ranks, alignments = (self.points - self.points[:, level, None]) ** 2
+        distances: Floats = ((ranks + alignments / 2) / _LENGTH**2).astype(np.float32)[self.levels]
+        return distances
 
 
 def _feature(column: Sequence[Any]) -> _Feature:
-    """Integers are near when their ranks are, and when like powers of two divide them, because hardware
-    rewards alignment. Any other values are only equal or not.
+    """Numbers are near when their ranks are, and when like powers of two divide them, because hardware
+    rewards alignment. None ranks below them all. Any other values are only equal or not.
     """
-    values = list(dict.fromkeys(column))
-    if all(isinstance(value, int) for value in values):
-        values.sort()
-        ranks = np.linspace(0, 1, len(values))
-        twos = np.array([max(1, value & -value).bit_length() for value in values])
-        alignments = twos / max(1, np.ptp(twos))
-        table = (ranks[:, None] - ranks) ** 2 + (alignments[:, None] - alignments) ** 2 / 2
-    else:
-        table = 1 - np.eye(len(values))
+    values, points = list(dict.fromkeys(column)), None
+    if all(isinstance(value, int | float | None) for value in values):
+        values.sort(key=lambda value: -inf if value is None else value)
+        twos = np.array([max(1, it & -it).bit_length() if isinstance(it, int) else 1 for it in values])
+        points = np.array([np.linspace(0, 1, len(values)), twos / max(1, np.ptp(twos))])
     level_of = {value: level for level, value in enumerate(values)}
-    return _Feature(np.array([level_of[value] for value in column]), (table / _LENGTH**2).astype(np.float32))
+    return _Feature(np.array([level_of[value] for value in column]), points)
 
 
 def _trends(prior: Floats, features: Sequence[_Feature]) -> Floats:

@@ -8,9 +8,8 @@ from statistics import median
 from time import monotonic
 from typing import Any
 
-from tilewright.kernels.check import check
 from tilewright.kernels.device import Device, Failure, Timing
-from tilewright.kernels.emulator import emulate
+from tilewright.kernels.inspection import Inspector
 from tilewright.tiling.bars import FAULTS, Bar, barred_version
 from tilewright.tiling.results import Setup, Trial, Verified, knobs_mark
 from tilewright.tiling.workloads import Workload
@@ -30,6 +29,7 @@ class Bench:
 
     workload: Workload
     device: Device
+    inspector: Inspector
     setup: Setup
     candidates: Sequence[Candidate]
     on_trial: Callable[[Trial], None]
@@ -67,7 +67,7 @@ class Bench:
 
     def verified(self, index: int) -> Verified:
         """What a candidate that may be served has passed."""
-        return "program" if self.estimates else "npu"
+        return self.inspector.verifies if self.estimates else "npu"
 
     def has_time_for(self, timings: int) -> bool:
         return monotonic() + timings * median(self.durations or [0]) < self.deadline
@@ -82,7 +82,7 @@ class Bench:
         if self.cancelled():
             raise Cancelled
         tiling = self.candidates[index].plan.tiling
-        if problems := check(self.workload, tiling):
+        if problems := self.inspector.screen(self.workload, tiling):
             self._record(index, Failure("rejected", "; ".join(problems)))
             return None
         start = monotonic()
@@ -108,8 +108,8 @@ class Bench:
             self.trials.pop(DEFAULT, None)
             self._record(DEFAULT, Failure("rejected", reason))
 
-    def passes_emulator(self, index: int) -> bool:
-        if problems := emulate(self.workload, self.candidates[index].plan.tiling):
+    def passes_full_check(self, index: int) -> bool:
+        if problems := self.inspector.verify(self.workload, self.candidates[index].plan.tiling):
             self._record(index, Failure("rejected", "; ".join(problems)))
         return not problems
 

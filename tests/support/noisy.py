@@ -30,6 +30,9 @@ class NoisyDevice:
     def setup(self, workload, cache):
         return Setup(cache=cache, kernel_version=workload.kernel.entry.version, **self._setup)
 
+    def expect(self, workload, tilings):
+        pass
+
     def measure(self, workload, tiling, cache, give_up_us=None):
         self.timed.append(tiling)
         if isinstance(time := self.truth(tiling), Failure):

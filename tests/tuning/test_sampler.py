@@ -15,6 +15,7 @@ from tilewright.tuning.sampler import Search
 
 GRID = np.array(list(itertools.product([1, 2, 4, 8, 16, 32], range(1, 9), range(1, 9), [0, 1])))
 COLUMNS = [tuple(column) for column in GRID.T.tolist()]
+KNOBS = [dict(zip(("cores", "tile", "depth", "padded"), row, strict=True)) for row in GRID.tolist()]
 
 
 def bowl(cores, tile, depth):
@@ -25,7 +26,7 @@ TIMES = bowl(8, 6, 3) * (1 + GRID[:, 3] / 4)
 
 
 def trials_to_best(prior, seed=0):
-    search, trials = Search(COLUMNS, prior.tolist(), seed), 1
+    search, trials = Search(KNOBS, COLUMNS, prior.tolist(), seed), 1
     while (index := search.ask()) != TIMES.argmin():
         search.tell(TIMES[index])
         trials += 1
@@ -33,12 +34,24 @@ def trials_to_best(prior, seed=0):
 
 
 def test_an_exact_prior_wins_at_once_and_the_search_soon_stops():
-    search, tried = Search(COLUMNS, (TIMES * 1000).tolist()), []
+    search, tried = Search(KNOBS, COLUMNS, (TIMES * 1000).tolist()), []
     while not search.sampler.settled:
         tried.append(search.ask())
         search.tell(TIMES[tried[-1]])
     assert tried[0] == TIMES.argmin()
     assert len(tried) < 30
+
+
+def test_optunas_trials_carry_the_knobs():
+    knobs = [{"baseM": 16, "share": 0.5, "path": "rows"}, {"baseM": 64, "share": 2, "order": [1, 0]}]
+    search = Search(knobs, [(16, 64)], [2.0, 1.0])
+    for time in (5.0, 7.0):
+        search.ask()
+        search.tell(time)
+    assert [(trial.params, trial.value) for trial in search.study.trials] == [
+        ({"baseM": 64, "share": 2, "path": None, "order": "[1, 0]"}, 5),
+        ({"baseM": 16, "share": 0.5, "path": "rows", "order": None}, 7),
+    ]
 
 
 def test_it_learns_the_error_of_the_prior():
@@ -68,7 +81,7 @@ features = st.tuples(st.integers(0, 1 << 48), st.sampled_from([None, "rows", (0,
 @given(st.lists(st.tuples(features, times | st.just(np.inf), times | st.none()), min_size=1, max_size=20))
 def test_no_candidate_is_repeated_whatever_fails(candidates):
     rows, prior, outcomes = zip(*candidates, strict=True)
-    search, tried = Search(list(zip(*rows, strict=True)), prior), []
+    search, tried = Search([{}] * len(rows), list(zip(*rows, strict=True)), prior), []
     with np.errstate(divide="raise", invalid="raise"):
         for _ in candidates:
             tried.append(search.ask())
