@@ -31,6 +31,9 @@ class Inspector(Protocol):
     def verify(self, workload: Workload, tiling: Tiling) -> list[str]:
         """Why it must not be served."""
 
+    def warnings_of(self, tiling: Tiling) -> list[str]:
+        """What `verify` saw that is doubtful, but no fault."""
+
     def work(self, workload: Workload, tiling: Tiling, cache: Cache) -> Work:
         """For the timing model. Raises `Refused`."""
 
@@ -47,6 +50,9 @@ class _ProgramInspector:
 
     def verify(self, workload: Workload, tiling: Tiling) -> list[str]:
         return emulate(workload, tiling)
+
+    def warnings_of(self, tiling: Tiling) -> list[str]:
+        return []
 
     def work(self, workload: Workload, tiling: Tiling, cache: Cache) -> Work:
         return work_of(program_of(workload, tiling), cache)
