@@ -1,4 +1,4 @@
-"""Check and tune an op in this process, as in a notebook or a test. What that takes is imported on first use."""
+"""Check and tune an op in this process, as in a notebook or a test. Each imports what it needs."""
 
 import os
 from collections.abc import Mapping
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 AnyOp = Op | str | os.PathLike[str]  # an op, its name, or the path of a file or project that has only one
 
 
-def check(op: AnyOp, request: Mapping[str, Any], *, deadline: float | None = None, **options: Any) -> "Verdict":
+def check(
+    op: AnyOp, request: Mapping[str, Any], *, deadline: float | None = None, **options: Any
+) -> "Verdict":
     """Runs one tiling on the CPU. `options` are those of `POST /tiling/{op}`, such as `soc` and `knobs`."""
     from tilewright.kernels.model.pricing import embedded_model
     from tilewright.kernels.verdicts import check_request
@@ -31,7 +33,7 @@ def check(op: AnyOp, request: Mapping[str, Any], *, deadline: float | None = Non
 def tune(
     op: AnyOp, request: Mapping[str, Any], *, device: str = "sim", db: str | None = None, **options: Any
 ) -> "ResultDetail":
-    """Sweeps one workload. `options` are those of `POST /sweeps`. It is stored only if `db` names a database."""
+    """Sweeps one workload. `options` are those of `POST /sweeps`. Only with `db` is it stored."""
     from pydantic import ValidationError
 
     from tilewright.db.database import Database

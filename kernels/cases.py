@@ -23,6 +23,7 @@ _INTEGER_INPUT = 8  # random integers stay below it, since they are often indice
 class Difference(NamedTuple):
     text: str
     by_tolerance: bool  # another tolerance could accept it
+    element: int
 
 
 class Case:
@@ -84,13 +85,17 @@ class Case:
         tensor = self.tensors[name]
         if isinstance(self._reference, SampledReference) or tensor.tolerance is None:
             what = "NumPy has" if is_result else "it is no part of the result, and was"
-            return Difference(f"element {element} of {name} is {got[0]:#x}, but {what} {wanted[0]:#x}", False)
+            return Difference(
+                f"element {element} of {name} is {got[0]:#x}, but {what} {wanted[0]:#x}", False, element
+            )
         index = [int(axis) for axis in np.unravel_index(element, tensor.shape)]
         ours, theirs = (bits.view(numpy_dtype(tensor.dtype))[0] for bits in (got, wanted))
         judge = "the reference" if self._reference else "the default tiling"
         rtol, atol = tensor.tolerance
         return Difference(
-            f"{name}{index} is {ours!s}, but {judge} has {theirs!s} (rtol {rtol:g}, atol {atol:g})", True
+            f"{name}{index} is {ours!s}, but {judge} has {theirs!s} (rtol {rtol:g}, atol {atol:g})",
+            True,
+            element,
         )
 
     def _wanted(self, name: str) -> Bits:

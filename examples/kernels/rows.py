@@ -28,7 +28,11 @@ class RmsNorm(RowKernel):
 
     def tensors(self):
         shape = [self.rows, self.columns]
-        return {"x": In(shape, "float16"), "weight": In([self.columns], "float32"), "y": Out(shape, "float16")}
+        return {
+            "x": In(shape, "float16"),
+            "weight": In([self.columns], "float32"),
+            "y": Out(shape, "float16"),
+        }
 
     def reference(self, x, weight):
         x = x.astype(np.float32)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from tilewright.service.cli import options, tile
+from tilewright.service.cli import body, options
 
 if TYPE_CHECKING:
     from tilewright.kernels.verdicts import Verdict
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 @options.with_ops
 def check(
-    op: tile.OpName,
-    request: tile.Body,
+    op: body.OpName,
+    request: body.Body,
     soc: options.OptionalSoc = None,
     kernel: options.Kernel = None,
     cores: options.Cores = None,
@@ -29,7 +29,9 @@ def check(
     from tilewright.kernels.model.pricing import embedded_model
     from tilewright.kernels.verdicts import check_request
 
-    workload, preference = tile.read_request(op, request, soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes)
+    workload, preference = body.read_request(
+        op, request, soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes
+    )
     verdicts = []
     for verdict in check_request(
         workload, preference, embedded_model(), every_candidate=every_candidate, deadline_s=deadline

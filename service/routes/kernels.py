@@ -1,19 +1,20 @@
 """For those who launch kernels themselves: the check of anyone's tiling, and our sources."""
 
 import shlex
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
 from pydantic import BaseModel, Field, ValidationError
 
-from tilewright.kernels.emulator import emulate
 from tilewright.kernels.npu.compiler import compile_commands
-from tilewright.kernels.semantics import program_of
+from tilewright.kernels.verdicts import Verdict, check_request, check_tiling
+from tilewright.service.cpu_runs import RUN_DEADLINE_S, run_on_cpu
 from tilewright.service.errors import documented
 from tilewright.service.json_text import with_op
-from tilewright.service.routes.base import TheTiler, make_router, read_json
+from tilewright.service.routes.base import TheService, make_router, read_json
 from tilewright.service.routes.schemas import EXAMPLE_SOC, body_of
-from tilewright.service.tiler import Tiler
+from tilewright.service.service import Service
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.op import Compiled, Op
@@ -26,16 +27,25 @@ from tilewright.tiling.workloads import Workload, parse_workload
 
 
 class Launch(Preference):
-    """A body for `POST /tiling/{op}` may be reused: of its wishes, only `cache` counts here."""
+    """A body for `POST /tiling/{op}`, which may bring a tiling as bytes in place of its `knobs`."""
 
-    tiling_key: Annotated[int, *whole(0, (1 << 64) - 1)]
-    block_dim: Natural
-    tiling_hex: str = Field(pattern="^([0-9a-fA-F]{2})*$", description="Two hex digits for each byte")
+    tiling_key: Annotated[int, *whole(0, (1 << 64) - 1)] | None = None
+    block_dim: Natural | None = None
+    tiling_hex: str | None = Field(None, pattern="^([0-9a-fA-F]{2})*$", description="Two hex digits a byte")
     workspace_bytes: Natural | None = Field(None, description="Enough, if left out")
     local_memory_bytes: Natural | None = Field(None, description="Enough, if left out")
     cache: Cache = Field("warm", description="The cache state to estimate for")
 
-    def tiling(self, workload: Workload) -> Tiling:
+    def tiling(self, workload: Workload) -> Tiling | None:
+        if (self.tiling_key, self.block_dim, self.tiling_hex) == (None, None, None):
+            return None
+        if workload.kernel.program is None:  # they would steer native code on this host
+            raise Refused(f"{workload.op.name} takes no tiling as bytes: choose one by its knobs")
+        if self.tiling_key is None or self.block_dim is None or self.tiling_hex is None:
+            lacking = [
+                name for name in ("tiling_key", "block_dim", "tiling_hex") if getattr(self, name) is None
+            ]
+            raise Refused("; ".join(f"{name} is required" for name in lacking))
         most_local = workload.kernel.ub_capacity(workload.platform) - MIN_SIMT_CACHE_BYTES
         return Tiling(
             self.tiling_key,
@@ -44,12 +54,6 @@ class Launch(Preference):
             MAX_INTEGER if self.workspace_bytes is None else self.workspace_bytes,
             most_local if self.local_memory_bytes is None else self.local_memory_bytes,
         )
-
-
-class Verdict(BaseModel):
-    ok: bool
-    problems: list[str]
-    estimated_us: float | None = Field(description="From the timing model; None unless it is ok")
 
 
 class KernelSource(BaseModel):
@@ -62,50 +66,50 @@ class KernelSource(BaseModel):
     compile_command: str = Field(description="Run it where `source` is saved as `<entry>.asc`")
 
 
-async def _check(tiler: Tiler, op: Op, body: object) -> Verdict:
+async def _check(service: Service, op: Op, body: object) -> Verdict:
     fields = with_op(body, op)
     try:
         launch = Launch(**{name: fields.pop(name) for name in Launch.model_fields if name in fields})
     except ValidationError as error:
         raise explain(error) from None
     workload = parse_workload(fields)
-    if workload.kernel.program is None:
-        raise Refused(f"{op.name} has no core program, so the emulator cannot check a tiling of it")
-    tiling, soc = launch.tiling(workload), workload.platform.soc
-    model = tiler.catalog.model(soc.name)
+    model = service.catalog.model(workload.platform.soc.name)
+    if tiling := launch.tiling(workload):
+        return await service.compute(partial(check_tiling, workload, tiling, model, launch.cache))
 
-    def judge() -> Verdict:
-        problems = emulate(workload, tiling)
-        price = None if problems else model.price(program_of(workload, tiling), soc, launch.cache)
-        return Verdict(ok=not problems, problems=problems, estimated_us=price)
+    def check() -> Verdict:
+        [verdict] = check_request(workload, launch, model, deadline_s=RUN_DEADLINE_S)
+        return verdict
 
-    return await tiler.compute(judge)
+    return await (service.compute(check) if workload.kernel.program else run_on_cpu(workload, check))
 
 
 def _add_route(router: APIRouter, op: Op) -> None:
-    tiling = parse_workload(op.example, op=op.name).plan().tiling
-    launch = {"tiling_key": tiling.key, "block_dim": tiling.block_dim, "tiling_hex": tiling.data.hex()}
-    body = body_of(op, "Check", Launch, {**op.example, **launch})
+    if op.kernels[0].program:
+        tiling = parse_workload(op.example, op=op.name).plan().tiling
+        launch = {"tiling_key": tiling.key, "block_dim": tiling.block_dim, "tiling_hex": tiling.data.hex()}
+        body = body_of(op, "Check", Launch, {**op.example, **launch})
+    else:
+        body = body_of(op, "Check", Preference, dict(op.example))
 
     @router.post(f"/check/{op.name}", name=f"check {op.name}")
-    async def check(tiler: TheTiler, fields: body) -> Verdict:  # type: ignore[valid-type]
-        """Runs anyone's tiling on the emulator, and compares the result with NumPy's."""
-        return await _check(tiler, op, fields)
+    async def check(service: TheService, fields: body) -> Verdict:  # type: ignore[valid-type]
+        """Runs a tiling on the CPU, and compares the result with the reference."""
+        return await _check(service, op, fields)
 
 
 def router_for(ops: tuple[Op, ...]) -> APIRouter:
-    router = make_router("kernels", 413)
+    router = make_router("kernels", 413, 429)
     for op in ops:
-        if op.kernels[0].program:
-            _add_route(router, op)
+        _add_route(router, op)
     router.post("/check/{op}", include_in_schema=False)(check_by_name)
     router.get("/kernels/{op}", responses=documented(404))(kernel_source)
     return router
 
 
-async def check_by_name(tiler: TheTiler, request: Request, op: str) -> Verdict:
+async def check_by_name(service: TheService, request: Request, op: str) -> Verdict:
     """Another letter case, or a 404 that lists the ops."""
-    return await _check(tiler, find_op(op), read_json(request))
+    return await _check(service, find_op(op), read_json(request))
 
 
 def kernel_source(

@@ -1,16 +1,23 @@
 """A tiling together with what it takes to draw it."""
 
+from contextlib import closing
+from functools import partial
+
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from tilewright.kernels.model.timeline import Timeline, timeline
+from tilewright.kernels.cpu_inspector import CpuInspector
+from tilewright.kernels.model.timeline import Timeline, timeline, timeline_of_trace
+from tilewright.kernels.model.traced import traffic_of_trace
 from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of
+from tilewright.service.cpu_runs import RUN_DEADLINE_S, run_on_cpu
 from tilewright.service.json_text import with_op
 from tilewright.service.routes.base import TheService, make_router
 from tilewright.service.routes.schemas import body_of
 from tilewright.service.service import Service
-from tilewright.tiling.answers import Answer
+from tilewright.tiling.answers import Answer, tiling_in
+from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Op
 from tilewright.tiling.winners import Preference, parse_request
 
@@ -21,31 +28,32 @@ class Drawing(BaseModel):
     ub_capacity: int = Field(description="The bytes that this kernel may use")
     loaded_bytes: list[int] | None = Field(None, description="By each launched core")
     stored_bytes: list[int] | None = None
-    timeline: Timeline | None = Field(None, description="These three are None without a core program")
+    timeline: Timeline | None = Field(None, description="These three are None if the kernel does not run")
+    note: str | None = Field(None, description="Why it does not")
 
 
 async def _draw(service: Service, op: Op, fields: object) -> Drawing:
     workload, preference = parse_request(with_op(fields, op))
     answer, _ = await service.tiler.tile(workload, preference, counted=False)
-    soc, cores = workload.platform.soc, workload.platform.cores
-    ub_capacity = workload.kernel.ub_capacity(workload.platform)
-    if workload.kernel.program is None:
-        return Drawing(tiling=answer, cores=cores, ub_capacity=ub_capacity)
-    model = service.catalog.model(soc.name)
+    soc, cache = workload.platform.soc, preference.cache
+    model, ub_capacity = service.catalog.model(soc.name), workload.kernel.ub_capacity(workload.platform)
+    drawing = partial(Drawing, tiling=answer, cores=workload.platform.cores, ub_capacity=ub_capacity)
 
     def draw() -> Drawing:
-        program = program_of(workload, workload.plan(answer["knobs"]).tiling)
-        moved = traffic(program)
-        return Drawing(
-            tiling=answer,
-            cores=cores,
-            ub_capacity=ub_capacity,
-            loaded_bytes=moved.loaded_bytes.tolist(),
-            stored_bytes=moved.stored_bytes.tolist(),
-            timeline=timeline(program, soc, model, preference.cache),
-        )
+        if workload.kernel.program:
+            program = program_of(workload, tiling_in(answer))
+            moved, drawn = traffic(program), timeline(program, soc, model, cache)
+        else:
+            with closing(CpuInspector(workload, deadline_s=RUN_DEADLINE_S)) as inspector:
+                trace = inspector.trace(tiling_in(answer))
+            moved, drawn = traffic_of_trace(trace), timeline_of_trace(trace, soc, model, cache)
+        loaded, stored = (list(map(int, each)) for each in (moved.loaded_bytes, moved.stored_bytes))
+        return drawing(loaded_bytes=loaded, stored_bytes=stored, timeline=drawn)
 
-    return await service.compute(draw)
+    try:
+        return await (service.compute(draw) if workload.kernel.program else run_on_cpu(workload, draw))
+    except Refused as refusal:  # the tiling can still be shown
+        return drawing(note=str(refusal))
 
 
 def _add_route(router: APIRouter, op: Op) -> None:
@@ -58,7 +66,7 @@ def _add_route(router: APIRouter, op: Op) -> None:
 
 
 def router_for(ops: tuple[Op, ...]) -> APIRouter:
-    router = make_router("timelines", 413)
+    router = make_router("timelines", 413, 429)
     for op in ops:
         _add_route(router, op)
     return router
