@@ -1,102 +1,74 @@
-"""Users' ops, through the routes of a real server."""
+"""An op file behind a real server."""
 
-import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
-import jsonschema
 import pytest
 
-from support.op_files import FOLDER, op_file
+from support.op_files import scale_in
 from support.server import Server
+from tilewright.service.cpu_runs import MAX_CHECKED_BYTES, MAX_RUNNING, MAX_WAITING
 
-SOC = "910B2"
-SCALE = {"soc": SOC, "n": 65536}
-METHODS = """
-def tensors(self):
-    return {"y": Out([8], "float16")}
+pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
-def launch(self, soc, baseM=1):
-    return Launch(%s, ["y"])
-"""
-NO_SCHEMA = 'n: Annotated[int, __import__("pydantic").Field(examples=[object()])]'
-BAD_VALIDATOR = 'n: Annotated[int, __import__("pydantic").AfterValidator(lambda n: n // (n != 2))]'
-# Each op's fields, its block count, and the options of `tunable`.
-ODD_OPS = {
-    "Raises": ("n: int", "1 // 0", ""),
-    "Undrawable": (NO_SCHEMA, "1", ""),
-    "Validated": (BAD_VALIDATOR, "1", ""),
-    "NumpyExample": ("n: int\nx: float", "1", ', example={"n": np.int64(3), "x": np.inf, "y": np.ones(2)}'),
-    "Cased": ("tileK: int\nmodel_config: int = 1\njson: bool = False", "1", ""),
-}
+BODY = {"soc": "Ascend910B2", "n": 1 << 20}
+# At this size its reference waits for a file, so that checks pile up.
+WAITS = (
+    '        return {"y": 2',
+    '        while self.n == 2048 and not __import__("os").path.exists(__file__ + ".go"):\n'
+    '            __import__("time").sleep(0.05)\n        return {"y": 2',
+)
 
 
 @pytest.fixture(scope="module")
-def own(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ops")
-    for name, (fields, blocks, options) in ODD_OPS.items():
-        file = op_file(folder, fields + METHODS % blocks)
-        file.write_text(
-            file.read_text().replace("Mine", name).replace('entry="kernel"', f'entry="kernel"{options}')
-        )
-        file.rename(folder / f"{name}.py")
-    with Server(folder / "server", "--no-worker", "--ops", folder, "--ops", FOLDER / "scale.py") as server:
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    path = scale_in(folder, WAITS, source_edits=[("half(2)", "half(tile > 2048 ? 3 : 2)")])
+    with Server(folder, "--ops", path) as server:
+        server.op_file = path
         yield server
 
 
-def test_a_loaded_op_is_served_alone_in_batches_and_in_sweeps(own):
-    alone = own.http.post("/tiling/scale", json={**SCALE, "knobs": {"cores": 4, "depth": 1}}).json()
-    assert (alone["kernel"], alone["block_dim"], alone["constants"]) == ("custom", 4, {"BUFFER_NUM": "1"})
-    workloads = [{"op": "scale", "n": 65536.0, "knobs": alone["knobs"]}, {"op": "scale", "n": 7}]
-    good, bad = own.http.post("/tilings", json={"soc": SOC, "workloads": workloads}).json()["items"]
-    assert (good, bad) == (alone, {"error": "n must be a multiple of cores times tile"})
-    sweep = own.http.post("/sweeps", json={"soc": SOC, "workloads": [{"op": "scale", "n": 65536}]}).json()
-    assert (sweep["status"], sweep["total"], sweep["errors"]) == ("queued", 1, 0)
+def test_a_check_runs_the_tiling_of_the_knobs(served):
+    assert served.http.post("/check/scale", json=BODY).json()["estimated_us"] > 1
+    wrong = served.http.post("/check/scale", json=BODY | {"knobs": {"tile": 8192}}).json()
+    assert (wrong["ok"], wrong["estimated_us"]) == (False, None)
+    assert "scale.cpp:" in wrong["problems"][0]
 
 
-def test_the_docs_show_its_fields_and_an_example_that_works(own):
-    document = own.http.get("/openapi.json").json()
-    content = document["paths"]["/tiling/scale"]["post"]["requestBody"]["content"]["application/json"]
-    example = content["examples"]["example"]["value"]
-    schema = {**content["schema"], "components": document["components"]}
-    jsonschema.validate(example, schema)
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({**example, "n": "many"}, schema)
-    assert own.http.post("/tiling/scale", json=example).status_code == 200
-    assert {"/tiling/raises", "/tiling/undrawable", "/tiling/numpy_example"} <= document["paths"].keys()
-    examples = {op["name"]: op["example"] for op in own.http.get("/ops").json()["items"]}
-    assert examples["numpy_example"].items() >= {"n": 3, "x": "Infinity"}.items()
+def test_a_check_takes_neither_bytes_nor_huge_tensors(served):
+    raw = served.http.post("/check/scale", json=BODY | {"tiling_key": 0, "block_dim": 1, "tiling_hex": ""})
+    huge = served.http.post("/check/scale", json=BODY | {"n": MAX_CHECKED_BYTES})
+    assert (raw.status_code, huge.status_code) == (422, 422)
+    assert str(MAX_CHECKED_BYTES) in huge.json()["detail"]
 
 
-def test_a_kernel_with_no_core_program_has_no_timeline(own):
-    drawing = own.http.post("/tiling/scale/timeline", json=SCALE).json()
-    assert drawing["tiling"] == own.http.post("/tiling/scale", json=SCALE).json()
-    assert (drawing["cores"], drawing["loaded_bytes"], drawing["timeline"]) == (48, None, None)
+def test_too_many_checks_are_refused_and_hold_up_no_tiling(served):
+    def check(_):
+        status = served.http.post("/check/scale", json=BODY | {"n": 2048}).status_code
+        if status == 429:
+            assert served.http.post("/tiling/scale", json=BODY | {"n": 4096}).status_code == 200
+            served.op_file.with_suffix(".py.go").touch()
+        return status
+
+    with ThreadPoolExecutor(count := MAX_RUNNING + MAX_WAITING + 1) as pool:
+        assert sorted(pool.map(check, range(count))) == [200] * (count - 1) + [429]
 
 
-@pytest.mark.parametrize(
-    ("op", "words"),
-    [
-        ("raises", "Raises.py, line 11: ZeroDivisionError"),
-        ("undrawable", "Undrawable.py, line 4"),
-        ("validated", "Validated.py, line 6"),
-    ],
-)
-def test_a_mistake_in_an_op_file_is_never_a_server_error(own, op, words):
-    workload = {"op": op, "soc": SOC, "n": 2}
-    for path in (f"/tiling/{op}", f"/tiling/{op}/timeline"):
-        response = own.http.post(path, json=workload)
-        assert response.status_code == 422
-        assert words in response.json()["detail"]
-    listed = {"soc": SOC, "workloads": [workload]}
-    assert words in own.http.post("/tilings", json=listed).json()["items"][0]["error"]
-    sweep = own.http.post("/sweeps", json=listed).json()
-    assert words in own.http.get("/results", params={"sweep": sweep["id"]}).json()["items"][0]["error"]
+def test_an_answer_says_how_it_was_verified(served):
+    def answer(**fields):
+        found = served.http.post("/tiling/scale", json=BODY | fields).json()
+        return found["source"], found["verified"]
+
+    assert answer() == answer(use="predicted") == ("default", None)
+    assert answer(knobs={"depth": 1}) == ("knobs", None)
+    assert served.sweep(BODY["soc"], [{"op": "scale", "n": BODY["n"]}])["errors"] == 0
+    assert (answer(), answer(use="default")) == (("simulated", "cpu"), ("default", "cpu"))
 
 
-def test_names_keep_their_case_and_a_file_may_have_another(own):
-    body = {"soc": SOC, "tileK": 2, "knobs": {"baseM": 1}}
-    assert own.http.post("/tiling/cased", json=body).json()["knobs"] == {"baseM": 1}
-    refusal = own.http.post("/tiling/cased", json={**body, "knobs": {"basem": 1}}).json()["detail"]
-    assert refusal.endswith("are baseM")
-    file = "\n".join(json.dumps({"OP": "cased", key: 2}) for key in ("tileK", "TILEK", "tilek"))
-    sweep = own.http.post("/sweeps/file", params={"soc": SOC}, content=file).json()
-    assert (sweep["total"], sweep["errors"]) == (3, 0)
+def test_the_timeline_comes_from_the_trace(served):
+    drawing = served.http.post("/tiling/scale/timeline", json=BODY | {"knobs": {"cores": 4}}).json()
+    assert drawing["loaded_bytes"] == drawing["stored_bytes"] == [BODY["n"] // 2] * 4
+    assert {span["pipe"] for span in drawing["timeline"]["spans"]} >= {"load", "vector", "store"}
+    huge = served.http.post("/tiling/scale/timeline", json=BODY | {"n": MAX_CHECKED_BYTES}).json()
+    assert (huge["timeline"], huge["tiling"]["block_dim"]) == (None, 8) and huge["note"]
