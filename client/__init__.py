@@ -2,6 +2,7 @@
 
 from tilewright.client.arrays import circular_pad, clamp, masked_fill, textract, view_copy
 from tilewright.client.captured import Workloads, capture
+from tilewright.client.local import check, tune
 from tilewright.client.offline import Offline
 from tilewright.client.remote import Client, ServiceError, Sweep
 from tilewright.tiling.answers import Answer
@@ -16,9 +17,11 @@ __all__ = [
     "Sweep",
     "Workloads",
     "capture",
+    "check",
     "circular_pad",
     "clamp",
     "masked_fill",
     "textract",
+    "tune",
     "view_copy",
 ]

@@ -23,7 +23,7 @@ _INTEGER_INPUT = 8  # random integers stay below it, since they are often indice
 class Difference(NamedTuple):
     text: str
     by_tolerance: bool  # another tolerance could accept it
-    element: int
+    element: int | None = None  # of the flat tensor
 
 
 class Case:

@@ -64,7 +64,11 @@ class CpuInspector:
         return list(map(str, self.checked(tiling).warnings))
 
     def work(self, workload: Workload, tiling: Tiling, cache: Cache) -> Work:
-        return work_of_trace(self.trace(tiling), workload.platform.soc, cache)
+        work = work_of_trace(self.trace(tiling), tiling.data, workload.platform.soc, cache)
+        # In use, a framework launches a registered operator. Our own timing launches it directly.
+        return (
+            work._replace(launch="operator") if workload.kernel.registered and not self._before_npu else work
+        )
 
     def trace(self, tiling: Tiling) -> Trace:
         """Raises `Refused`."""

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from multiprocessing import resource_tracker
 from multiprocessing.connection import wait
 from types import FrameType
 from typing import Any
@@ -95,6 +96,9 @@ def _simulator_worker(settings: Settings) -> Iterator[None]:
     stop, tell_to_stop = context.Pipe(duplex=False)
 
     def keep_alive() -> None:
+        # A child inherits this thread's mask, so a Ctrl-C cannot reach it while it starts.
+        resource_tracker.ensure_running()  # first, since starting that clears the mask
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         while True:
             worker = context.Process(target=_work, args=(settings,))
             worker.start()

@@ -1,9 +1,10 @@
 """From a request to its answer, given what the catalog knows."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, Protocol, TypeVar
 
+import anyio
 from cachetools import LRUCache
 from prometheus_client import Counter
 
@@ -44,6 +45,7 @@ class Tiler:
     def __init__(self, catalog: Catalog, wanted: WantedList, compute: Compute) -> None:
         self.catalog, self.compute, self._wanted = catalog, compute, wanted
         self._safe: LRUCache[object, None] = LRUCache(4096)
+        self._tiling_functions = anyio.CapacityLimiter(8)
 
     async def tile(
         self, workload: Workload, preference: Preference, counted: bool = True
@@ -55,7 +57,11 @@ class Tiler:
         evidence = loaded or self.catalog.bars_alone(key)
         depends_on: str | None = key
         stamp = self.catalog.stamp(key) if loaded else None
-        choice = evidence.choose(workload, preference, self._verify)
+        if workload.kernel.registered:  # its tiling function runs in a child, which may be slow or hang
+            choose = partial(evidence.choose, workload, preference)
+            choice = await anyio.to_thread.run_sync(choose, limiter=self._tiling_functions)
+        else:
+            choice = evidence.choose(workload, preference, self._verify)
         wanted = None
         if preference.wants_tuned and loaded and choice.times is None:
             if not self.catalog.covers(key, preference.cache):

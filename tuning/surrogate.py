@@ -102,7 +102,7 @@ class _Feature(NamedTuple):
         """From one candidate to each. A table of all pairs would not fit for a knob of many values."""
         level = self.levels[index]
         if self.points is None:
-            return (self.levels != level) * np.float32(1 / _LENGTH**2)
+            return np.where(self.levels == level, 0, 1 / _LENGTH**2).astype(np.float32)
         ranks, alignments = (self.points - self.points[:, level, None]) ** 2
         distances: Floats = ((ranks + alignments / 2) / _LENGTH**2).astype(np.float32)[self.levels]
         return distances

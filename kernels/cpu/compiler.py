@@ -108,7 +108,13 @@ class _NeedsNewerLookup(Exception):
 
 def _compile(variant: Variant, folder: Path, standard: str) -> Path:
     macros = [f"__NPU_ARCH__={variant.arch}", *_ARCH_MACROS[variant.arch], *map("=".join, variant.defines)]
-    options = (f"-std={standard}", *(f"-D{macro}" for macro in macros), f"-I{INCLUDE}", "-idirafter", "absent")
+    options = (
+        f"-std={standard}",
+        *(f"-D{macro}" for macro in macros),
+        f"-I{INCLUDE}",
+        "-idirafter",
+        "absent",
+    )
     text = code = ""
     try:
         _run(folder, *options, "-E", "all.cpp", "-o", "all.ii")

@@ -24,13 +24,13 @@ _OUR_SCOPE = re.compile(
 )
 _MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
 # The host's, and parts of kernel_operator.h.
-_NEEDLESS_HEADER = re.compile(r"(?:acl|torch|ATen|c10|pybind11|tiling/|basic_api/|kernel_(?:type|tensor|tpipe|log))")
+_NEEDLESS_HEADER = re.compile(
+    r"(?:acl|torch|ATen|c10|pybind11|tiling/|basic_api/|kernel_(?:type|tensor|tpipe|log))"
+)
 _ANYWAY = "It can still be tuned on an NPU"
 
 
-def diagnose(
-    output: str, code: str, absent: Sequence[str], our_folder: str, our_text: str
-) -> Finding:
+def diagnose(output: str, code: str, absent: Sequence[str], our_folder: str, our_text: str) -> Finding:
     """From the compiler's output, and the user's code with no comments. `absent` headers were empty."""
     missing_headers = [header for header in absent if not _NEEDLESS_HEADER.match(header)]
     if cube := _CUBE.search(code):

@@ -2,7 +2,7 @@
 
 import typer
 
-from tilewright.service.cli import bars, doctor, kernels, model, serve, tile, transfer, tune, upkeep
+from tilewright.service.cli import bars, check, doctor, kernels, model, serve, tile, transfer, tune, upkeep
 
 app = typer.Typer(
     help="Tiling and autotuning for Huawei Ascend NPUs.",
@@ -14,6 +14,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(tune.tune)
 app.command()(tile.tile)
+app.command()(check.check)
 app.command()(serve.worker)
 app.command()(transfer.export)
 app.command("import")(transfer.import_)

@@ -1,13 +1,12 @@
 """`tilewright tile`: one tiling, with no server."""
 
 import json
-import os
 import sys
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Option
 
-from tilewright.service.cli import options
+from tilewright.service.cli import body, options
 
 if TYPE_CHECKING:
     from tilewright.tiling.answers import Answer
@@ -17,11 +16,8 @@ if TYPE_CHECKING:
 
 @options.with_ops
 def tile(
-    op: Annotated[str, Argument(metavar="OP", help="Such as view_copy.")],
-    request: Annotated[
-        str,
-        Argument(metavar="REQUEST", help="The JSON body of `POST /tiling/{op}`; `-` reads standard input."),
-    ],
+    op: body.OpName,
+    request: body.Body,
     soc: options.OptionalSoc = None,
     kernel: options.Kernel = None,
     cores: options.Cores = None,
@@ -34,15 +30,12 @@ def tile(
 ) -> None:
     """Print one tiling, with no server."""
     from tilewright.db.default import never_swept
-    from tilewright.service.json_text import parse_json, with_op
     from tilewright.tiling.answers import answer
-    from tilewright.tiling.registry import find_op
-    from tilewright.tiling.winners import choose, parse_request
+    from tilewright.tiling.winners import choose
 
-    known_op = find_op(op)
-    fields = parse_json(sys.stdin.buffer.read() if request == "-" else os.fsencode(request))
-    defaults = options.given(soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes, use=use)
-    workload, preference = parse_request(with_op(fields, known_op), **defaults)
+    workload, preference = body.read_request(
+        op, request, soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes, use=use
+    )
     # Opening a database takes longer than all the rest.
     if db or (preference.wants_tuned and preference.use == "predicted") or not never_swept(workload.key):
         found = _as_served(db, workload, preference)

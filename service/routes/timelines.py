@@ -40,13 +40,14 @@ async def _draw(service: Service, op: Op, fields: object) -> Drawing:
     drawing = partial(Drawing, tiling=answer, cores=workload.platform.cores, ub_capacity=ub_capacity)
 
     def draw() -> Drawing:
+        tiling = tiling_in(answer)
         if workload.kernel.program:
-            program = program_of(workload, tiling_in(answer))
+            program = program_of(workload, tiling)
             moved, drawn = traffic(program), timeline(program, soc, model, cache)
         else:
             with closing(CpuInspector(workload, deadline_s=RUN_DEADLINE_S)) as inspector:
-                trace = inspector.trace(tiling_in(answer))
-            moved, drawn = traffic_of_trace(trace), timeline_of_trace(trace, soc, model, cache)
+                trace = inspector.trace(tiling)
+            moved, drawn = traffic_of_trace(trace), timeline_of_trace(trace, tiling.data, soc, model, cache)
         loaded, stored = (list(map(int, each)) for each in (moved.loaded_bytes, moved.stored_bytes))
         return drawing(loaded_bytes=loaded, stored_bytes=stored, timeline=drawn)
 

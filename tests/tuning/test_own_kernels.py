@@ -27,7 +27,7 @@ SOC = "Ascend910B2"
 SCALE = FOLDER / "scale.py"
 # Each of these edits of the source is a fault.
 WRONG_IF_LARGE = ("half(2)", "half(tile > 2048 ? 3 : 2)")
-NEVER_FREED = ("scaled.FreeTensor(out);", "if (tile != 2048) scaled.FreeTensor(out);")
+OVERRUNS = ("yGm[at]", "yGm[at + (tile == 2048) * n]")
 NO_SYNC = ("loaded.EnQue(in);\n        in = loaded.DeQue<half>();", "")
 NO_REFERENCE = ("def reference", "def unused")
 
@@ -69,11 +69,11 @@ def test_one_call_tunes_an_op_even_inside_a_notebooks_event_loop():
 
 
 def test_a_winner_has_passed_a_full_run(tmp_path):
-    result = tune(scale_in(tmp_path, source_edits=[WRONG_IF_LARGE, NEVER_FREED]), {"n": 1 << 20}, soc=SOC)
+    result = tune(scale_in(tmp_path, source_edits=[WRONG_IF_LARGE, OVERRUNS]), {"n": 1 << 20}, soc=SOC)
     assert result.finalists[0].knobs["tile"] == 256
     reasons = {trial.knobs["tile"]: trial.reason for trial in result.trial_list if trial.reason}
     assert "but the reference has" in reasons[8192]
-    assert f"{tmp_path}/scale.cpp:" in reasons[2048] and "deadlock" in reasons[2048]
+    assert f"{tmp_path}/scale.cpp:" in reasons[2048] and "bounds" in reasons[2048]
 
 
 def test_a_sweep_whose_default_is_wrong_finds_one_that_is_right(tmp_path):
@@ -91,13 +91,15 @@ def test_without_a_reference_the_default_judges_and_must_itself_pass(tmp_path):
 
 
 def test_a_mistake_under_some_knobs_is_told_and_the_sweep_goes_on(tmp_path):
-    result = tune(scale_in(tmp_path, ("if self.n %", "if 0 // (depth - 1) or self.n %")), {"n": 4096}, soc=SOC)
+    result = tune(
+        scale_in(tmp_path, ("if self.n %", "if 0 // (depth - 1) or self.n %")), {"n": 4096}, soc=SOC
+    )
     [warning] = result.warnings
     assert '"depth": 1' in warning.text and "ZeroDivisionError" in warning.text
 
 
 def test_the_cpu_goes_first_and_its_estimates_order_the_devices_trials(tmp_path):
-    load(scale_in(tmp_path, source_edits=[WRONG_IF_LARGE, NEVER_FREED]))
+    load(scale_in(tmp_path, source_edits=[WRONG_IF_LARGE, OVERRUNS]))
     result, trials, timed = before_a_device(lambda tiling: 100 / tiling.block_dim)
     assert {tile_of(tiling) for tiling in timed} == {256}
     assert trials[1].prior_us == min(trial.prior_us for trial in trials if trial.prior_us)
@@ -144,12 +146,12 @@ def test_a_million_combinations_are_searched_in_bounded_memory(tmp_path, monkeyp
 
 
 def test_the_command_checks_one_tiling_or_all(tmp_path):
-    options = ("--ops", scale_in(tmp_path, source_edits=[WRONG_IF_LARGE, NEVER_FREED]), "--soc", SOC)
+    options = ("--ops", scale_in(tmp_path, source_edits=[WRONG_IF_LARGE, OVERRUNS]), "--soc", SOC)
     one = run_cli("check", "scale", '{"n": 65536}', "--json", *options)
     assert (one.returncode, json.loads(one.stdout)["problems"]) == (0, [])
     every = run_cli("check", "scale", '{"n": 65536}', "--all", *options)
     assert every.returncode == 1
-    assert every.stdout.endswith("14 of 32 candidates pass.\n")
+    assert every.stdout.endswith("12 of 32 candidates pass.\n")
     built_in = run_cli("check", "clamp", '{"dtype": "fp16", "shape": [99], "min": 0}', "--soc", SOC)
     assert "ok, an estimated" in built_in.stdout
 
