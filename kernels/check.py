@@ -131,7 +131,7 @@ def _dma(step: Transfer, arch: Arch) -> Iterator[str]:
     if burst > _MAX_BURST_BYTES:
         yield f"has a burst of {burst} bytes: the limit is {_MAX_BURST_BYTES}"
     starts = [stride for size, _, stride in (*axes[: step.call_axes], *outer[:-1]) if size > 1]
-    if any(start % UB_BLOCK for start in (step.ub.offset, *step.ub.moves, *starts)):
+    if any(start % UB_BLOCK for start in (step.ub.offset - step.lead, *step.ub.moves, *starts)):
         yield f"starts in UB off a multiple of {UB_BLOCK} bytes"
     # The gaps of a single burst are never used, and the vendor's own tilings leave them out of range.
     if outer and outer[-1][0] > 1:
@@ -141,8 +141,8 @@ def _dma(step: Transfer, arch: Arch) -> Iterator[str]:
         least_gap = -burst if arch == 3510 and not step.store else 0
         if not least_gap <= pitch - burst < _GAP_LIMIT[arch]:
             yield f"has a gap of {pitch - burst} bytes, which its parameter cannot hold"
-        packed = arch == 3510 and ub_pitch == burst
-        if not packed and (ub_pitch % UB_BLOCK or ub_pitch < round_up(burst)):
+        packed = arch == 3510 and ub_pitch == burst and not step.lead
+        if not packed and (ub_pitch % UB_BLOCK or ub_pitch < round_up(step.lead + burst)):
             yield f"puts bursts of {burst} bytes {ub_pitch} apart in UB"
 
 

@@ -139,13 +139,14 @@ class Machine:
             state[...] = UNDEFINED
 
     def _spoil_padding(self, event: Event, step: Transfer) -> None:
-        """A DMA load fills the rest of each burst's last UB block with anything."""
+        """A DMA load fills the rest of each burst's first and last UB block with anything."""
         shape, strides, length = step.shape[:-1], step.ub.strides[:-1], step.shape[-1] * step.width
         if len(shape) > step.call_axes and strides[-1] == length:  # packed bursts
             shape, strides, length = shape[:-1], strides[:-1], length * shape[-1]
-        if padding := -length % UB_BLOCK:
-            start = event.start(step.ub) + length
-            self._ub_views(step.ub.space, start, (*shape, padding), (*strides, 1), 1)[1][...] = UNDEFINED
+        for place, padding in ((-step.lead, step.lead), (length, -(step.lead + length) % UB_BLOCK)):
+            if padding:
+                start = event.start(step.ub) + place
+                self._ub_views(step.ub.space, start, (*shape, padding), (*strides, 1), 1)[1][...] = UNDEFINED
 
     def _vector(self, event: Event, step: Vector) -> None:
         (result, result_state), *inputs = (

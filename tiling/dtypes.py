@@ -12,7 +12,7 @@ _NAMES_BY_BITS = {
     8: "bool int8 uint8 hifloat8 float8_e5m2 float8_e4m3fn float8_e8m0fnu",
     16: "float16 bfloat16 int16 uint16",
     32: "float32 int32 uint32",
-    64: "int64 uint64",
+    64: "int64 uint64 float64 complex64",
 }
 BITS = {name: bits for bits, names in _NAMES_BY_BITS.items() for name in names.split()}
 WIDTH = {name: bits // 8 for name, bits in BITS.items() if bits >= 8}
@@ -36,6 +36,8 @@ CODE = {
     "float8_e8m0fnu": 15,
     "float4_e2m1fn": 16,
     "float4_e1m2fn": 17,
+    "float64": 18,
+    "complex64": 19,
 }
 
 _ALIASES = {
@@ -46,6 +48,10 @@ _ALIASES = {
     "fp32": "float32",
     "f32": "float32",
     "float": "float32",
+    "fp64": "float64",
+    "f64": "float64",
+    "double": "float64",
+    "cfloat": "complex64",
     "short": "int16",
     "long": "int64",
     "bool_": "bool",

@@ -29,10 +29,12 @@ def own_kernel(
     in_place: str | None = None,
     views: tuple[str, ...] = (),
     headers: tuple[str, ...] = (),
+    entry: str | None = None,
     **parts: Any,
 ) -> Kernel[Any, Any]:
-    """`source` is a file that is named after its entry. One compilation serves every tiling and dtype."""
-    entry, text = Path(source).stem, _standalone(_FOLDER / source, struct, headers)
+    """The entry has the name of `source` unless one is given. One source serves every tiling."""
+    entry, text = entry or Path(source).stem, _standalone(_FOLDER / source, struct, headers)
+    files = ((Path(source).name, text),)
     version = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
     return Kernel(
         name="tilewright",
@@ -40,7 +42,7 @@ def own_kernel(
         entry=Entry(
             entry, (*tensors, "tiling"), pointer_alignment=1, version=version, in_place=in_place, views=views
         ),
-        code=Compiled(lambda tiling, arch: Variant(((f"{entry}.asc", text),), entry, arch), text),
+        code=Compiled(lambda tiling, arch: Variant(files, tiling.entry or entry, arch), text),
         ub_capacity=ub_capacity,
         structs=(struct,),
         **parts,

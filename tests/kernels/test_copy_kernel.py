@@ -14,6 +14,7 @@ from support.vectors import vectors
 from tilewright.kernels.emulator import emulate
 from tilewright.kernels.semantics import tensors_of
 from tilewright.tiling.builtin.boxes.struct import MAX_GATHER_UNITS, STRUCT
+from tilewright.tiling.errors import Refused
 
 TRANSPOSED = {"src": {"size": [3, 70, 100], "stride": [7000, 1, 70]}}
 PADDED = {"shape": [2, 3, 9, 21], "pad": [1, 2, 2, 1, 1, 0]}
@@ -38,10 +39,20 @@ def test_the_vendors_test_shapes_equal_numpy(op, count, soc):
 
 
 @pytest.mark.parametrize(
-    ("kind", "examples"),
-    [("views", 150), ("transposes", 100), ("small pads", 100), ("pads", 15), ("windows", 100)],
+    ("kind", "examples", "other_paths"),
+    [
+        ("views", 150, "gather"),
+        ("transposes", 100, "gather transpose"),
+        ("flips", 150, "gather transpose"),
+        ("small pads", 100, "gather"),
+        ("wrapped rows", 100, "gather ends"),
+        ("large pads", 15, "gather"),
+        ("pads", 400, "gather ends"),
+        ("concats", 80, ""),
+        ("windows", 100, "gather"),
+    ],
 )
-def test_random_requests_under_random_knobs_equal_numpy(kind, examples):
+def test_random_requests_under_random_knobs_equal_numpy(kind, examples, other_paths):
     op, requests = REQUESTS[kind]
     paths = Counter()
 
@@ -55,7 +66,7 @@ def test_random_requests_under_random_knobs_equal_numpy(kind, examples):
         paths[plan.knobs.path] += 1
 
     copies_correctly()
-    assert {"rows", "gather", *["transpose"] * (kind == "transposes")} <= set(paths)
+    assert {"rows", *other_paths.split()} <= set(paths)
 
 
 @pytest.mark.parametrize("soc", SOCS)
@@ -81,9 +92,9 @@ def test_the_largest_transposes_are_right(size, dtype):
 @pytest.mark.parametrize(
     ("path", "wait", "call"),
     [
-        ("rows", "rowsFree_.Wait(set_);", "tile_.Move<SIDE_IN>(src, in);"),
-        ("gather", "inFree_.Wait(set_);", "tile_.Move<SIDE_IN>(src, in);"),
-        ("transpose", "outFree_.Wait(set_);", "Arrange(out, in);"),
+        ("rows", "free_.Wait(set);", "load_.Run(tile_.src, in);"),
+        ("gather", "inFree_.Wait(set);", "load_.Run(tile_.src, in);"),
+        ("transpose", "outFree_.Wait(set);", "Arrange<path>(out, in, unit);"),
     ],
 )
 def test_a_wait_that_comes_after_its_call_fails(path, wait, call):
@@ -105,6 +116,15 @@ def test_a_wait_that_comes_after_its_call_fails(path, wait, call):
         ("view_copy", {"dtype": "float32", "src": {"size": [2, 9, 20], "stride": [180, 1, 9]}}, "transpose"),
         ("circular_pad", {"dtype": "int8", **PADDED}, "gather"),
         ("circular_pad", {"dtype": "float32", **PADDED}, "rows"),
+        ("pad", {"dtype": "int64", **PADDED, "value": -100}, "gather"),
+        ("pad", {"dtype": "int8", "shape": [2, 5, 100], "pad": [3, 2, 2, 0], "value": 9}, "ends"),
+        ("pad", {"dtype": "float32", **PADDED, "mode": "reflect"}, "ends"),
+        (
+            "view_copy",
+            {"dtype": "half", "src": {"size": [9, 70], "stride": [-75, -1], "offset": 700}},
+            "gather",
+        ),
+        ("concat", {"dtype": "half", "shapes": [[30, 200], [30, 0], [30, 77]], "axis": 1}, "rows"),
         (
             "textract",
             {"dtype": "half", "layout": "NZ", "src_shape": [32, 64], "offset": [1, 5], "size": [9, 46]},
@@ -118,11 +138,15 @@ def test_a_corrupted_tiling_passes_the_emulator_only_if_the_source_runs_it_right
     draw, verdicts = random.Random(0), Counter()
     for _ in range(200):
         values = STRUCT.unpack(tiling.data)
-        for member in draw.sample(STRUCT.members, draw.choice([1, 1, 2])):
-            holder, key = (values[member.name], draw.randrange(4)) if member.length else (values, member.name)
-            old, limit = holder[key], 1 << 8 * STRUCT.locate(member.name)[1]
-            holder[key] = draw.choice([0, 1, 2, old + 1, old - 1, old + 32, old * 2, old // 2, -1]) % limit
-        corrupted = tiling._replace(data=STRUCT.pack(values), block_dim=draw.randint(1, 3))
+        for name in draw.sample(sorted(values), draw.choice([1, 1, 2])):
+            is_list = isinstance(values[name], list)
+            holder, key = (values[name], draw.randrange(len(values[name]))) if is_list else (values, name)
+            old = holder[key]
+            holder[key] = draw.choice([0, 1, 2, old + 1, old - 1, old + 32, old * 2, old // 2, -old, 255])
+        try:
+            corrupted = tiling._replace(data=STRUCT.pack(values), block_dim=draw.randint(1, 3))
+        except Refused:
+            continue
         accepted = not emulate(workload, corrupted)
         verdicts[accepted] += 1
         if accepted:

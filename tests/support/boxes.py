@@ -1,11 +1,13 @@
-"""Random requests and knobs for our copy kernel, and a plain NumPy textract."""
+"""Random requests and knobs for our copy kernel, and plain NumPy answers."""
 
 from contextlib import suppress
 
 import numpy as np
+from hypothesis import assume
 from hypothesis import strategies as st
 
 from support.cann import circular_pads, numpy_circular_pad, numpy_view_copy, run_on_random_data, view_copies
+from tilewright.kernels.semantics import tensors_of
 from tilewright.tiling.dtypes import BITS
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.workloads import parse_workload
@@ -64,11 +66,77 @@ def small_pads(draw):
     }
 
 
+@st.composite
+def flips(draw):
+    """Views or transposes whose source runs backwards along some axes."""
+    fields = draw(st.one_of(view_copies(max_elements=6000), transposes()))
+    src = fields["src"]
+    for at, (size, stride) in enumerate(zip(src["size"], src["stride"], strict=True)):
+        if draw(st.booleans()):
+            src["stride"][at], src["offset"] = -stride, src["offset"] + (size - 1) * stride
+    wide = draw(st.sampled_from(["float64", "complex64"]))
+    return fields | {"dtype": wide} if fields["dtype"] == "int64" else fields
+
+
+@st.composite
+def pads(draw, modes=("constant", "reflect", "replicate")):
+    """Rows on both sides of what each path takes, with crops that cut into the pads or past the axis."""
+    mode = draw(st.sampled_from(modes))
+    sizes = draw(
+        st.sampled_from(
+            [
+                ([1, 3], [1, 2, 5], [1, 4, 9], [1, 2, 3, 8, 16, 33]),
+                ([1, 2], [1, 3], [2, 7, 20], [40, 64, 129, 300]),
+                ([1, 2], [1, 3], [1100, 4200]),
+                ([2], [1, 2], [2, 3], [3, 30], [2, 5], [1, 2, 24]),
+            ]
+        )
+    )
+    shape, pad = [draw(st.sampled_from(choices)) for choices in sizes], []
+    for size in shape[::-1][: draw(st.integers(1, len(shape) if mode == "constant" else 3))]:
+        most = {"circular": size, "reflect": size - 1}.get(mode, 2 * size + 1 if size < 30 else 70)
+        amounts = st.one_of(st.integers(0, min(most, 3)), st.integers(0, most), st.integers(-size - 1, most))
+        pad += [draw(amounts), draw(amounts)]
+    fields = {
+        "dtype": draw(st.sampled_from(["int8", "int16", "float32", "int64"])),
+        "shape": shape,
+        "pad": pad,
+    }
+    if mode != "circular":
+        fields |= {"mode": mode, "value": draw(st.sampled_from([0, 77, -100])) * (mode == "constant")}
+    try:
+        workload = ours("circular_pad" if mode == "circular" else "pad", **fields)
+    except Refused:
+        assume(False)
+    assume(tensors_of(workload)["y"].elements < 40_000)
+    return fields
+
+
+@st.composite
+def concats(draw):
+    shape = draw(st.lists(st.sampled_from([1, 2, 3, 16]), min_size=1, max_size=3))
+    axis, count = draw(st.integers(-len(shape), len(shape) - 1)), draw(st.sampled_from([1, 2, 3, 8, 9, 33]))
+    lengths = st.sampled_from([0, 1, 2, 5, 32, 300] if count < 4 else [0, 1, 2, 17])
+    shapes = [[*shape] for _ in range(count)]
+    for each in shapes:
+        each[axis] = draw(lengths)
+    assume(any(each[axis] for each in shapes))
+    return {
+        "dtype": draw(st.sampled_from(["bool", "float16", "float32", "float64"])),
+        "shapes": shapes,
+        "axis": axis,
+    }
+
+
 REQUESTS = {
+    "flips": ("view_copy", flips()),
+    "pads": ("pad", pads()),
+    "wrapped rows": ("circular_pad", pads(["circular"])),
+    "concats": ("concat", concats()),
     "views": ("view_copy", view_copies(max_elements=6000)),
     "transposes": ("view_copy", transposes()),
     "small pads": ("circular_pad", small_pads()),
-    "pads": ("circular_pad", circular_pads(("int8", "float16", "float32", "int64"))),
+    "large pads": ("circular_pad", circular_pads(("int8", "float16", "float32", "int64"))),
     "windows": ("textract", textracts()),
 }
 
@@ -80,8 +148,9 @@ def draw_plan(draw, workload, most_tasks=400):
         "buffers": draw(st.sampled_from([None, 1, 2, 3, 4])),
         "tile_bytes": draw(st.sampled_from([None, 64, 300, 2000, 10_000, 90_000])),
         "store_bytes": draw(st.sampled_from([None, 1, 32, 100, 512])),
+        "interleave": draw(st.sampled_from([None, 1, 3])),
     }
-    for path in draw(st.permutations(["transpose", "gather", "rows"])):
+    for path in draw(st.permutations(["transpose", "ends", "gather", "rows"])):
         with suppress(Refused):
             if sum((plan := workload.plan({**knobs, "path": path})).core_tasks) <= most_tasks:
                 return plan
@@ -107,7 +176,30 @@ def numpy_textract(fields, tensors):
     return result[::2] | result[1::2] << 4 if packed else result
 
 
-NUMPY = {"view_copy": numpy_view_copy, "circular_pad": numpy_circular_pad, "textract": numpy_textract}
+def numpy_pad(fields, tensors):
+    """PyTorch pads the whole input, and crops afterwards."""
+    x, pad = tensors["x"].reshape(fields["shape"]), fields["pad"]
+    pairs = [*zip(pad[::2], pad[1::2], strict=True), *[(0, 0)] * x.ndim][: x.ndim][::-1]
+    mode = fields.get("mode", "constant").replace("replicate", "edge")
+    value = np.array(fields.get("value", 0)).astype(fields["dtype"]).view(x.dtype)
+    whole = np.pad(x, np.maximum(pairs, 0), mode, **{"constant_values": value} if mode == "constant" else {})
+    crops = zip(np.minimum(pairs, 0), whole.shape, strict=True)
+    return whole[tuple(slice(-before, size + after) for (before, after), size in crops)].ravel()
+
+
+def numpy_concat(fields, tensors):
+    shapes = enumerate(fields["shapes"])
+    inputs = [tensors[f"x{number}"].reshape(shape) for number, shape in shapes if all(shape)]
+    return np.concatenate(inputs, fields["axis"]).ravel()
+
+
+NUMPY = {
+    "view_copy": numpy_view_copy,
+    "circular_pad": numpy_circular_pad,
+    "textract": numpy_textract,
+    "pad": numpy_pad,
+    "concat": numpy_concat,
+}
 
 
 def assert_equals_numpy(workload, tiling, fields):

@@ -8,7 +8,7 @@ from pathlib import Path
 from tilewright.tiling.workloads import parse_workload
 
 ROOT = Path(__file__).parents[2]
-OP_NAMES = ["view_copy", "circular_pad", "textract", "select_with_bytes_mask", "clamp"]
+OP_NAMES = ["view_copy", "circular_pad", "textract", "select_with_bytes_mask", "clamp", "pad", "concat"]
 
 
 @cache

@@ -177,6 +177,6 @@ def test_knobs_and_patches_carry_a_tiling_to_other_offsets(kind, data):
     plan = draw_plan(data.draw, here)
     values = STRUCT.unpack(plan.tiling.data)
     old, new = here.request.free_values(), there.request.free_values()
-    for value, member, entry, divisor, multiplier in here.kernel.patches(here.request, plan):
-        values[member][entry] += (new[value] // divisor - old[value] // divisor) * multiplier
+    for value, member, _, divisor, multiplier in here.kernel.patches(here.request, plan):
+        values[member] += (new[value] // divisor - old[value] // divisor) * multiplier
     assert there.plan(plan.knobs).tiling == plan.tiling._replace(data=STRUCT.pack(values))

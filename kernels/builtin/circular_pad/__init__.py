@@ -4,7 +4,7 @@ from tilewright.kernels.builtin.assembly import deferred
 from tilewright.kernels.builtin.boxes.kernel import copy_kernel
 from tilewright.tiling.builtin.circular_pad import cann as vendor
 from tilewright.tiling.builtin.circular_pad.cann_structs import BUFFER_BYTES, STRUCT
-from tilewright.tiling.builtin.circular_pad.plan import boxes
+from tilewright.tiling.builtin.circular_pad.plan import job
 from tilewright.tiling.builtin.circular_pad.request import CircularPad
 from tilewright.tiling.op import Entry, Installed, Kernel, Op, SampledReference
 from tilewright.tiling.tensors import Tensor
@@ -40,6 +40,6 @@ OP = Op(
     request=CircularPad,
     tensors=_tensors,
     reference=SampledReference(deferred("circular_pad.reference:reference")),
-    kernels=(_CANN, copy_kernel("x", "y", boxes)),
+    kernels=(_CANN, copy_kernel("x", "y", job)),
     example={"soc": "Ascend910B2", "dtype": "float16", "shape": [1, 3, 1024, 2048], "pad": [16, 16, 0, 0]},
 )

@@ -4,7 +4,7 @@ from math import prod
 
 from tilewright.kernels.builtin.assembly import deferred
 from tilewright.kernels.builtin.boxes.kernel import copy_kernel
-from tilewright.tiling.builtin.textract.plan import boxes, patches
+from tilewright.tiling.builtin.textract.plan import job, patches
 from tilewright.tiling.builtin.textract.request import TExtract
 from tilewright.tiling.op import Op, SampledReference
 from tilewright.tiling.tensors import Tensor
@@ -24,7 +24,7 @@ OP = Op(
     request=TExtract,
     tensors=_tensors,
     reference=SampledReference(deferred("textract.reference:reference")),
-    kernels=(copy_kernel("src", "dst", boxes, patches),),
+    kernels=(copy_kernel("src", "dst", job, patches),),
     example={
         "soc": "Ascend910B2",
         "dtype": "float16",

@@ -52,7 +52,7 @@ OP = Op(
     request=ViewCopy,
     tensors=_tensors,
     reference=SampledReference(deferred("view_copy.reference:reference")),
-    kernels=(_CANN, copy_kernel("src", "dst", plan.boxes, plan.patches, _VIEWS)),
+    kernels=(_CANN, copy_kernel("src", "dst", plan.job, plan.patches, _VIEWS)),
     example={
         "soc": "Ascend950PR_9599",
         "dtype": "bfloat16",

@@ -1,10 +1,13 @@
 """What the copy kernel moves. Strides and offsets count bytes; sizes count units of a given width."""
 
+from collections.abc import Iterable, Sequence
 from math import gcd
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tilewright.tiling.builtin.view_copy.request import Copy
 from tilewright.tiling.builtin.view_copy.rewrites import merge
+
+Mode = Literal["circular", "reflect", "replicate", "constant"]
 
 
 class Part(NamedTuple):
@@ -13,10 +16,11 @@ class Part(NamedTuple):
     length: int
     src_start: int
     dst_start: int
+    direction: int = 1  # in which it goes through src; 0 repeats one unit
 
 
 class BoxAxis(NamedTuple):
-    """In dst, its last `before` units come once more ahead of it, and its first `after` behind it."""
+    """In dst it has a pad of `before` units ahead of it, and one of `after` behind it."""
 
     size: int
     src: int
@@ -29,13 +33,20 @@ class BoxAxis(NamedTuple):
         return self.before + self.size + self.after
 
     @property
-    def wraps(self) -> bool:
+    def padded(self) -> bool:
         return bool(self.before or self.after)
 
-    def parts(self) -> list[Part]:
+    def parts(self, mode: Mode) -> list[Part]:
+        """Itself, then its pads."""
         size, _, _, before, after = self
-        parts = (Part(size, 0, before), Part(before, size - before, 0), Part(after, 0, before + size))
-        return [part for part in parts if part.length]
+        if mode == "circular":
+            first, second, direction = size - before, 0, 1
+        elif mode == "reflect":
+            first, second, direction = before, size - 2, -1
+        else:
+            first, second, direction = 0, size - 1, 0
+        pads = (Part(before, first, 0, direction), Part(after, second, before + size, direction))
+        return [Part(size, 0, before), *[pad for pad in pads if pad.length]]
 
 
 class Box(NamedTuple):
@@ -45,6 +56,7 @@ class Box(NamedTuple):
     axes: tuple[BoxAxis, ...]
     src_offset: int
     dst_offset: int
+    source: int | None = 0  # the number of its input; None fills it with the pad's value
 
     @property
     def nbytes(self) -> int:
@@ -75,16 +87,64 @@ def box_of(copy: Copy) -> Box:
     return Box(width, axes, copy.src_offset * width, copy.dst_offset * width)
 
 
-def in_vector_units(box: Box) -> Box:
+def fused(unit: int, axes: Iterable[BoxAxis]) -> tuple[BoxAxis, ...]:
+    """Without axes of one unit, and with those joined that have no pads and follow on in both tensors."""
+    kept: list[BoxAxis] = []
+    for axis in axes:
+        size, src, dst, before, after = axis
+        if kept and kept[-1][1:] == (size * src, size * dst, 0, 0) and not (before or after):
+            kept[-1] = BoxAxis(kept[-1].size * size, src, dst)
+        elif size > 1 or before or after:
+            kept.append(axis)
+    return tuple(kept) or (BoxAxis(1, unit, unit),)
+
+
+def filling(box: Box) -> Box:
+    """The box that fills this one's place with the pad's value, in the widest units that can."""
+    axes = [BoxAxis(axis.output, axis.dst, axis.dst) for axis in box.axes]
+    *outer, run = fused(1, [*axes, BoxAxis(box.unit, 1, 1)])
+    if run.dst > 1:
+        return Box(1, (*outer, run), 0, box.dst_offset, None)
+    unit = gcd(8, run.size)
+    return Box(unit, fused(unit, [*outer, BoxAxis(run.size // unit, unit, unit)]), 0, box.dst_offset, None)
+
+
+def split(box: Box, at: int, mode: Mode) -> list[Box]:
+    """The box without the pads of one axis, then a box for each of those."""
+    unit, axes, src_offset, dst_offset, source = box
+    _, src, dst, _, _ = axis = axes[at]
+    body, *pads = [
+        Box(
+            unit,
+            (*axes[:at], BoxAxis(length, src * direction if length > 1 else src, dst), *axes[at + 1 :]),
+            src_offset + src_start * src,
+            dst_offset + dst_start * dst,
+            source,
+        )
+        for length, src_start, dst_start, direction in axis.parts(mode)
+    ]
+    return [body, *(map(filling, pads) if mode == "constant" else pads)]
+
+
+def in_vector_units(box: Box, mode: Mode) -> Box:
     """The same box in the widest units, up to 4 bytes, that the vector unit can move whole.
 
     The offsets do not matter: a burst starts on a block of UB wherever it starts in memory.
     """
     width, (*axes, last) = box.unit, box.axes
-    if not last.src == last.dst == width:
+    by_elements = last.padded and mode in ("reflect", "replicate")
+    if by_elements or not last.src == last.dst == width:
         axes, last = [*axes, last], BoxAxis(1, width, width)
     size, before, after = last.size * width, last.before * width, last.after * width
     unit = gcd(4, size, before, after, *[gcd(axis.src, axis.dst) for axis in axes])
     if last.output * width > unit or not axes:
         axes.append(BoxAxis(size // unit, unit, unit, before // unit, after // unit))
-    return Box(unit, tuple(axes), box.src_offset, box.dst_offset)
+    return Box(unit, tuple(axes), box.src_offset, box.dst_offset, box.source)
+
+
+class Job(NamedTuple):
+    """All that one launch moves. Several boxes all move as rows."""
+
+    boxes: Sequence[Box]
+    mode: Mode = "circular"  # of every pad
+    fill: int = 0  # a constant pad's value, repeated through 8 bytes

@@ -2,87 +2,136 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import isqrt
+from math import inf, isqrt
 
 from pydantic import Field
 
-from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div
-from tilewright.tiling.builtin.boxes.box import Box, in_vector_units
+from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up
+from tilewright.tiling.builtin.boxes.box import Box, Job, Mode, in_vector_units
 from tilewright.tiling.builtin.boxes.layout import across_axis
-from tilewright.tiling.builtin.boxes.struct import MAX_AXES, PATHS, Path
+from tilewright.tiling.builtin.boxes.struct import (
+    MAX_AXES,
+    MAX_GATHER_UNITS,
+    MAX_INTERLEAVE,
+    Path,
+    RowEnds,
+    Way,
+)
 from tilewright.tiling.builtin.elementwise import MAX_BUFFERS, ub_capacity
 from tilewright.tiling.op import Knobs
 from tilewright.tiling.socs import Platform
 from tilewright.tiling.values import Positive
 
 _CORE_LAUNCH_BYTES = {2201: 2000, 3510: 500}  # what a core copies in the time that launching one takes
-_SLOW_COPY = 5  # how much longer a byte takes that is gathered, or whose row has wrapped ends
+_SLOW_COPY = 5  # how much longer a byte takes that is gathered, or whose row has its pads moved apart
 _STRIDED_STORE_BYTES = 2048  # what a core copies in the time that one such burst takes
+_BOX_BYTES = 16384  # and in the time that it takes to open one more box
 _LONG_RUN_BYTES = 512
 _TILE_BYTES = 32768
 _TILE_SIZES = (4096, 8192, 16384, 32768, 49152)
 _GATHER_UNITS = (2048, 8192)
 _SHORT_RUN_BYTES = 128
-_LONG_ROW_UNITS = 1024  # from here, moving a row's wrapped ends apart beats a gather
+_LONG_ROW_UNITS = 1024  # from here, moving a row's pads apart beats a gather
+_LONG_ROW_BYTES = 16384  # and from here it beats gathering the row's ends
+_ENDS_SHARE = 1 / 3  # of a row; with more at its ends, all of it is gathered
 _FEW_BURSTS = 16  # which take less time than building a gather's table
 _REPEATED_BYTES = 8192  # of a run that is loaded once and stored many times
 _ROOMY_UB_BYTES = 16384
 
 
 class BoxKnobs(Knobs):
-    path: Path | None = Field(None, description="Bursts alone, or a gather or a transpose in UB between them")
+    path: Path | None = Field(None, description="Bursts alone, or the work in UB between them")
     cores: Positive | None = Field(None, description="The most cores to deal the tiles to")
     buffers: Positive | None = Field(None, le=MAX_BUFFERS, description="Tiles in flight on each core")
     tile_bytes: Positive | None = Field(None, description="The most that a tile stores")
     store_bytes: Positive | None = Field(
         None, description="How far a tile grows along dst before it grows along src"
     )
+    interleave: Positive | None = Field(
+        None, le=MAX_INTERLEAVE, description="The most calls that take turns at a store's unaligned bursts"
+    )
 
 
-def legal_paths(boxes: Sequence[Box]) -> tuple[Path, ...]:
-    """The kernel builds one table, so several boxes move as rows."""
-    box = in_vector_units(boxes[0])
-    if len(boxes) > 1 or len(box.axes) > MAX_AXES:
-        return ("rows",)
-    return ("rows", "gather") if across_axis(box) is None else PATHS
+def legal_paths(job: Job) -> list[Path]:
+    box, paths = in_vector_units(job.boxes[0], job.mode), list[Path](["rows"])
+    if len(job.boxes) == 1 and box.source is not None and len(box.axes) <= MAX_AXES:
+        paths.append("gather")
+        if across_axis(box) is not None:
+            paths.append("transpose")
+        if _ends_share(box) <= 1:
+            paths.append("ends")
+    return paths
 
 
-def default_path(boxes: Sequence[Box], capacity: int) -> Path:
+def _ends_share(box: Box) -> float:
+    """How much of a padded row lies in the blocks at its ends; more than all if it cannot take that path."""
+    row = box.axes[-1]
+    if not (row.padded and row.src == row.dst == box.unit and row.output <= MAX_GATHER_UNITS):
+        return inf
+    pitch, head, tail = RowEnds.of(row, box.unit)
+    return (head + tail) / pitch
+
+
+def job_path(job: Job, capacity: int) -> Path:
+    return "rows" if len(job.boxes) > 1 else default_path(job.boxes[0], job.mode, capacity)
+
+
+def default_path(box: Box, mode: Mode, capacity: int) -> Path:
     """The vector unit is worth its time where it turns many short bursts into long ones."""
-    first = boxes[0]
-    last, run_bytes = first.axes[-1], first.run_bytes
-    plain_run = not last.wraps and run_bytes >= min(_SHORT_RUN_BYTES, first.nbytes / _FEW_BURSTS)
-    if plain_run or len(boxes) > 1 or capacity < _ROOMY_UB_BYTES:
+    last, run_bytes = box.axes[-1], box.run_bytes
+    few_bursts = box.nbytes / _FEW_BURSTS
+    if box.source is None or capacity < _ROOMY_UB_BYTES:
         return "rows"
-    box = in_vector_units(first)
-    unit, axes = box.unit, box.axes
-    if len(axes) > MAX_AXES or run_bytes >= _LONG_ROW_UNITS * unit:
+    if not last.padded and run_bytes >= min(_shortest_run(box), few_bursts):
         return "rows"
-    across = across_axis(box)
+    vector = in_vector_units(box, mode)
+    unit, axes = vector.unit, vector.axes
+    if len(axes) > MAX_AXES:
+        return "rows"
+    if _ends_share(vector) <= _ENDS_SHARE and axes[-1].output * unit <= min(_LONG_ROW_BYTES, capacity // 16):
+        return "ends"
+    if run_bytes >= _LONG_ROW_UNITS * unit:
+        return "rows"
+    across = across_axis(vector)
     if across is not None and min(axes[across].size, axes[-1].size) * unit >= UB_BLOCK:
         return "transpose"
     return "gather" if box.dst_run_bytes > run_bytes else "rows"
 
 
-def default_cores(path: Path, box: Box, nbytes: int, platform: Platform) -> int:
+def _shortest_run(box: Box) -> int:
+    """Rows that come in reverse order take a call each."""
+    return _LONG_RUN_BYTES if len(box.axes) > 1 and box.axes[-2].src < 0 else _SHORT_RUN_BYTES
+
+
+def work_bytes(box: Box) -> int:
+    """What a core could copy densely in the time that this box takes."""
+    nbytes = box.nbytes
+    return nbytes + nbytes // box.dst_run_bytes * _STRIDED_STORE_BYTES
+
+
+def default_cores(path: Path, job: Job, platform: Platform) -> int:
     """Launching takes longer with every core and copying less, so the best count is a square root."""
-    slow = path == "gather" or box.axes[-1].wraps
-    work = nbytes * (_SLOW_COPY if slow else 1) + nbytes // box.dst_run_bytes * _STRIDED_STORE_BYTES
-    return min(isqrt(work // _CORE_LAUNCH_BYTES[platform.soc.arch]) or 1, platform.cores)
+    first, count = job.boxes[0], len(job.boxes)
+    work = sum(map(work_bytes, job.boxes)) + (count - 1) * _BOX_BYTES
+    if path == "gather" or first.axes[-1].padded:
+        work += (_SLOW_COPY - 1) * first.nbytes
+    cores = isqrt(work // _CORE_LAUNCH_BYTES[platform.soc.arch]) or 1
+    # Small boxes are not cut, so each should have the same number of cores.
+    return min(round_up(cores, count) if count <= 2 * cores else cores, platform.cores)
 
 
 def default_buffers(path: Path, capacity: int) -> int:
-    return min(3 if path == "rows" else 2, capacity // UB_BLOCK) or 1
+    return min(3 if path in ("rows", "ends") else 2, capacity // UB_BLOCK) or 1
 
 
-def default_tile_bytes(path: Path, unit: int, share: int) -> int:
+def default_tile_bytes(path: Way, unit: int, share: int) -> int:
     """A gather's table is as long as its tile, and pays only if it serves several."""
     least, most = _GATHER_UNITS
     return max(least * unit, min(share // 6, most * unit)) if path == "gather" else _TILE_BYTES
 
 
-def default_store_bytes(path: Path, box: Box, tile_bytes: int) -> int:
-    if path == "rows":
+def default_store_bytes(path: Way, box: Box, tile_bytes: int) -> int:
+    if path in ("rows", "ends", "fill"):
         return tile_bytes if all(axis.src for axis in box.axes) else _REPEATED_BYTES
     store_bytes = _oblong(tile_bytes, box.run_bytes)
     if path == "gather":
@@ -103,14 +152,16 @@ def _oblong(tile_bytes: int, run_bytes: int) -> int:
     return min(1 << isqrt(tile_bytes * run_bytes).bit_length(), tile_bytes)
 
 
-def proposals(boxes: Sequence[Box], platform: Platform) -> Iterator[BoxKnobs]:
+def proposals(job: Job, platform: Platform) -> Iterator[BoxKnobs]:
     """A prediction prices them all, so they thin out away from the default path and cores."""
-    first, nbytes, capacity = boxes[0], sum(box.nbytes for box in boxes), ub_capacity(platform)
-    usual_path = default_path(boxes, capacity)
-    for path in _promising_paths(boxes, usual_path):
-        usual = default_cores(path, first, nbytes, platform)
+    first, nbytes, capacity = job.boxes[0], sum(box.nbytes for box in job.boxes), ub_capacity(platform)
+    usual_path = job_path(job, capacity)
+    if any(box.dst_run_bytes < box.nbytes for box in job.boxes):
+        yield BoxKnobs(interleave=1)
+    for path in _promising_paths(job, usual_path):
+        usual = default_cores(path, job, platform)
         counts = {usual}
-        if path == usual_path or (path == "rows" and not first.axes[-1].wraps):
+        if path == usual_path or (path == "rows" and not first.axes[-1].padded):
             counts.add(min(2 * usual, platform.cores))
             if nbytes < platform.cores << 20:
                 counts |= {usual * 2 // 3, usual // 2 if path == "rows" else usual}
@@ -123,27 +174,30 @@ def proposals(boxes: Sequence[Box], platform: Platform) -> Iterator[BoxKnobs]:
                     )
 
 
-def _promising_paths(boxes: Sequence[Box], usual_path: Path) -> Sequence[Path]:
-    first = boxes[0]
+def _promising_paths(job: Job, usual_path: Path) -> Sequence[Path]:
+    first = job.boxes[0]
     last, run_bytes = first.axes[-1], first.run_bytes
-    if not last.wraps and (run_bytes >= _LONG_RUN_BYTES or not run_bytes % _SHORT_RUN_BYTES):
+    whole_sectors = not run_bytes % _SHORT_RUN_BYTES and usual_path == "rows"
+    if not last.padded and (run_bytes >= _LONG_RUN_BYTES or whole_sectors):
         return ("rows",)
     # As rows, each run takes a burst, and a padded one three.
-    too_many_bursts = first.nbytes > _TILE_BYTES and run_bytes < (_LONG_RUN_BYTES if last.wraps else UB_BLOCK)
-    paths = legal_paths(boxes)
+    too_many_bursts = first.nbytes > _TILE_BYTES and run_bytes < (
+        _LONG_RUN_BYTES if last.padded else UB_BLOCK
+    )
+    paths = legal_paths(job)
     return paths[1:] if too_many_bursts and usual_path != "rows" else paths
 
 
 def _depths(path: Path, share: int, capacity: int) -> list[tuple[int, int]]:
     """Tile sizes and buffer counts, from a long pipeline to the largest tile that fits."""
     sizes, largest = [size for size in _TILE_SIZES if share // 256 < size < share], capacity // 2 or 1
-    pipelines = [(size, 3 if path == "rows" or size < _TILE_BYTES else 2) for size in sizes]
+    pipelines = [(size, 3 if path in ("rows", "ends") or size < _TILE_BYTES else 2) for size in sizes]
     return [*pipelines, (largest, 2), (largest, 1)]
 
 
 def _store_lengths(path: Path, box: Box, tile_bytes: int) -> Sequence[int | None]:
     """The likeliest first. They matter only where the two tensors order their axes differently."""
-    if all(outer.src >= inner.src > 0 for outer, inner in pairwise(box.axes)):
+    if all(abs(outer.src) >= abs(inner.src) > 0 for outer, inner in pairwise(box.axes)):
         return (tile_bytes,)
     middle = _oblong(tile_bytes, box.run_bytes)
     if path == "rows":

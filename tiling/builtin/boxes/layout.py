@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tilewright.tiling.arithmetic import UB_BLOCK, round_up
 from tilewright.tiling.builtin.boxes.box import Box
-from tilewright.tiling.builtin.boxes.struct import BURSTS, CALLS, WITHIN, Path, transposed_block
+from tilewright.tiling.builtin.boxes.struct import BURSTS, CALLS, WITHIN, Way, transposed_block
 
 _PITCH_LIMIT = 1 << 32  # of the DMA on 2201
 _LONG_BURST_BYTES = 512
@@ -19,14 +19,20 @@ class Side(NamedTuple):
     nbytes: int
 
 
-def lay_out(path: Path, box: Box, tile: Sequence[int]) -> tuple[Side, Side]:
+def lay_out(path: Way, box: Box, tile: Sequence[int]) -> tuple[Side, Side]:
     """The loaded and the stored side. An axis that src broadcasts is loaded once."""
     unit, (sizes, src, dst, _, _) = box.unit, zip(*box.axes, strict=True)
     by_dst = [axis for axis in range(len(tile) - 1, -1, -1) if tile[axis] > 1]
     if path == "rows":
         loaded, stored = _rows([axis for axis in by_dst if src[axis]], tile, src, dst, unit)
+    elif path == "fill":
+        loaded = stored = _side(by_dst, _joined(by_dst, tile, dst, unit), tile, dst, unit)
+    elif path == "ends":
+        order = [axis for axis in by_dst if src[axis]]
+        stored = _side(order, 1, tile, dst, unit)
+        loaded = stored._replace(roles=_roles(order, 1, [*tile[:-1], sizes[-1]], src, unit))
     elif path == "gather":
-        kept = list(map(min, tile, sizes))
+        kept, src = list(map(min, tile, sizes)), tuple(map(abs, src))
         by_src = sorted([axis for axis in by_dst if src[axis]], key=src.__getitem__)
         # Loading across a short gap takes no more UB than ending the burst there.
         loaded = _side(by_src, _joined(by_src, kept, src, unit, UB_BLOCK), kept, src, unit)
@@ -42,7 +48,7 @@ def lay_out(path: Path, box: Box, tile: Sequence[int]) -> tuple[Side, Side]:
 def across_axis(box: Box) -> int | None:
     """The axis that a transpose exchanges with the last one, if the box has one."""
     *outer, last = box.axes
-    if last.dst == box.unit < last.src and not any(axis.wraps for axis in box.axes):
+    if last.dst == box.unit < abs(last.src) and not any(axis.padded for axis in box.axes):
         return next((at for at, axis in enumerate(outer) if axis.src == box.unit), None)
     return None
 
@@ -66,7 +72,8 @@ def _transposed(
     axes = {*by_dst, across, last}
 
     def side(strides: Sequence[int], first: int) -> Side:
-        order = [first, *sorted([axis for axis in axes - {first} if strides[axis]], key=strides.__getitem__)]
+        others = [axis for axis in axes - {first} if strides[axis]]
+        order = [first, *sorted(others, key=lambda axis: abs(strides[axis]))]
         joined, span = 1, tile[first] * unit
         # Long rows stay apart, so that their pitch can be an odd number of blocks.
         while span < _LONG_BURST_BYTES or joined > 1:

@@ -4,7 +4,7 @@ from math import gcd
 
 from tilewright.tiling.arithmetic import ceil_div, round_up
 from tilewright.tiling.builtin.boxes.box import Box, BoxAxis
-from tilewright.tiling.builtin.boxes.struct import Path
+from tilewright.tiling.builtin.boxes.struct import Way
 
 _LINE_BYTES = 512
 _SECTOR_BYTES = 128
@@ -12,14 +12,15 @@ _TILE_COST_BYTES = 1024  # a tile takes about as long as if it held this much mo
 _EXTRA_ROUNDS = 3
 
 
-def shape_tile(path: Path, box: Box, tile_bytes: int, store_bytes: int, cores: int) -> list[int]:
+def shape_tile(path: Way, box: Box, tile_bytes: int, store_bytes: int, cores: int) -> list[int]:
     """It grows along dst's order up to `store_bytes`, then along src's up to `tile_bytes`."""
     unit, axes = box.unit, box.axes
-    # Only a gather can hold an axis together with its wrapped ends.
-    wholes = [axis.output if path == "gather" else axis.size for axis in axes]
+    wholes = [before + size + after for size, _, _, before, after in axes]
     by_dst = range(len(axes) - 1, -1, -1)
-    by_src = sorted(by_dst, key=lambda at: axes[at].src)
+    by_src = sorted(by_dst, key=lambda at: abs(axes[at].src))
     tile, held, grown = [1] * len(axes), 1, by_dst[0]
+    if path == "ends":
+        tile[-1] = held = wholes[-1]
     for order, most_bytes in ((by_dst, min(store_bytes, tile_bytes)), (by_src, tile_bytes)):
         for at in order:
             others = held // tile[at]
@@ -30,7 +31,8 @@ def shape_tile(path: Path, box: Box, tile_bytes: int, store_bytes: int, cores: i
                 held, grown = others * tile[at], at
             if tile[at] < wholes[at]:
                 break
-    _fill_rounds(box, tile, grown, cores)
+    if path != "ends" or grown < by_dst[0]:
+        _fill_rounds(box, tile, grown, cores)
     return tile
 
 
@@ -40,7 +42,7 @@ def _cut(axis: BoxAxis, pieces: int, most: int) -> int:
     even = ceil_div(size, pieces)
     grain = min(_LINE_BYTES // gcd(_LINE_BYTES, src, dst), 1 << (even >> 5).bit_length())
     # Where the cut ends a burst, it is worth much more to end it on a sector.
-    if not _SECTOR_BYTES % (finest := min(src or dst, dst)):
+    if not _SECTOR_BYTES % (finest := min(abs(src) or dst, dst)):
         sector = _SECTOR_BYTES // finest
         grain = max(grain, sector if sector <= most else 1 << (most >> 2).bit_length())
     return min(round_up(even, grain), most // grain * grain, size)
@@ -52,7 +54,7 @@ def _fill_rounds(box: Box, tile: list[int], at: int, cores: int) -> None:
     others, slice_bytes = 1, box.unit
     for other, (axis, extent) in enumerate(zip(box.axes, tile, strict=True)):
         if other != at:
-            # Wrapped ends count only if they fill whole tiles.
+            # Pads count only if they fill whole tiles.
             others *= ceil_div(axis.size, extent) + axis.before // extent + axis.after // extent
             slice_bytes *= extent
     pieces = ceil_div(size, longest)

@@ -1,11 +1,11 @@
 """circular_pad on the copy kernel."""
 
-from tilewright.tiling.builtin.boxes.box import Box, BoxAxis
+from tilewright.tiling.builtin.boxes.box import Box, BoxAxis, Job
 from tilewright.tiling.builtin.circular_pad.request import CircularPad
 from tilewright.tiling.dtypes import WIDTH
 
 
-def boxes(request: CircularPad) -> list[Box]:
+def job(request: CircularPad) -> Job:
     """One box. An axis without pads becomes part of the one outside it."""
     batch, *padded = request.volumes
     unit = src = dst = WIDTH[request.dtype]
@@ -20,4 +20,4 @@ def boxes(request: CircularPad) -> list[Box]:
             offset, src, dst = offset + axis.skipped * src, src * axis.size, dst * axis.output
     if batch * fused > 1 or not axes:
         axes.append(BoxAxis(batch * fused, src, dst))
-    return [Box(unit, tuple(reversed(axes)), offset, 0)]
+    return Job([Box(unit, tuple(reversed(axes)), offset, 0)])

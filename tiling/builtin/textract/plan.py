@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
-from tilewright.tiling.builtin.boxes.box import Box, box_of
+from tilewright.tiling.builtin.boxes.box import Box, Job, box_of
 from tilewright.tiling.builtin.textract.request import STRIP_BYTES, TExtract
 from tilewright.tiling.builtin.view_copy.request import Axis, Copy
 from tilewright.tiling.dtypes import BITS
 from tilewright.tiling.op import Patch
 
 
-def boxes(request: TExtract) -> list[Box]:
+def job(request: TExtract) -> Job:
+    return Job(_boxes(request))
+
+
+def _boxes(request: TExtract) -> list[Box]:
     """An ND matrix is a single strip, as wide as its rows."""
     width, (row, _), (height, _) = request.width, request.offset, request.size
     src_rows, dst_rows = request.src_shape[-2], request.target_shape[-2]
@@ -56,6 +60,5 @@ def patches(request: TExtract) -> Iterator[Patch]:
         row_bytes, step, step_bytes = request.nbytes(columns), max(8 // bits, 1), request.width
     else:
         row_bytes, step, step_bytes = STRIP_BYTES, STRIP_BYTES * 8 // bits, rows * STRIP_BYTES
-    for entry in range(len(boxes(request))):
-        yield Patch("row", "srcOffset", entry, multiplier=row_bytes)
-        yield Patch("column", "srcOffset", entry, divisor=step, multiplier=step_bytes)
+    yield Patch("row", "srcOffset", multiplier=row_bytes)
+    yield Patch("column", "srcOffset", divisor=step, multiplier=step_bytes)

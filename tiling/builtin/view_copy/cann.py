@@ -28,6 +28,8 @@ from tilewright.tiling.values import MAX_RANK, Positive, whole
 
 WORKSPACE_BYTES = 32
 SIMT_CACHE_BYTES = 131072  # what the vendor leaves to the data cache
+_OURS_ONLY = ("float64", "complex64")
+_USE_OURS = 'ask for "kernel": "tilewright"'
 
 AxisIndex = Annotated[int, *whole(0, MAX_RANK - 1)]
 
@@ -74,6 +76,10 @@ def rewrite(request: ViewCopy, knobs: ViewCopyKnobs) -> Copy:
 
 
 def plan(request: ViewCopy, platform: Platform, knobs: ViewCopyKnobs) -> Plan:
+    if request.dtype in _OURS_ONLY:
+        raise Refused(f"unsupported dtype {request.dtype!r} for the vendor's view_copy: {_USE_OURS}")
+    if any(axis.src < 0 for axis in request.as_copy.axes):
+        raise Refused(f"negative stride: the vendor's view_copy reads only forwards, so {_USE_OURS}")
     try:
         return _plan(request, platform, knobs)
     except Refused:

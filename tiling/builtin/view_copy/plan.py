@@ -1,12 +1,12 @@
 """view_copy on the copy kernel."""
 
-from tilewright.tiling.builtin.boxes.box import Box, box_of
+from tilewright.tiling.builtin.boxes.box import Job, box_of
 from tilewright.tiling.builtin.view_copy.request import ViewCopy
 from tilewright.tiling.op import Patch
 
 
-def boxes(request: ViewCopy) -> list[Box]:
-    return [box_of(request.as_copy)]
+def job(request: ViewCopy) -> Job:
+    return Job([box_of(request.as_copy)])
 
 
 def patches(request: ViewCopy) -> list[Patch]:

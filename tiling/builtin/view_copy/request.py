@@ -106,17 +106,25 @@ def _strides(side: str, view: View, size: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(dense_strides(size))
     if len(strides) != len(size):
         raise Refused(f"{side}.stride is {list(strides)}: it needs one entry for each size of {list(size)}")
-    if strides and min(strides) < 0 and any(s < 0 and n != 1 for n, s in zip(size, strides, strict=True)):
-        raise Refused(f"negative stride: {side}.stride is {list(strides)}")
+    if side == "dst" and any(s < 0 and n != 1 for n, s in zip(size, strides, strict=True)):
+        raise Refused(f"negative stride: dst.stride is {list(strides)}, but only src may run backwards")
     return strides
 
 
 def _storage(side: str, view: View, size: tuple[int, ...], strides: tuple[int, ...], width: int) -> int:
     if view.offset < 0:
         raise Refused(f"{side} offset negative: {side}.offset is {view.offset}")
-    last = view.offset
+    first = last = view.offset
     for extent, stride in zip(size, strides, strict=True):
-        last += (extent - 1) * stride
+        if stride < 0:
+            first += (extent - 1) * stride
+        else:
+            last += (extent - 1) * stride
+    if first < 0:
+        raise Refused(
+            f"{side} out of bounds: from {side}.offset {view.offset} a negative stride of "
+            f"{list(strides)} reaches back to element {first}"
+        )
     shape = view.storage_shape
     if shape and min(shape) < 0:
         raise Refused(f"negative size: {side}.storage_shape is {list(shape)}")

@@ -1,0 +1,78 @@
+"""The copy kernel's vector and scalar work, for the timing model."""
+
+from collections.abc import Sequence
+from math import prod
+from operator import mul
+
+from tilewright.kernels.builtin.boxes.decoding import Box
+from tilewright.kernels.program import Instruction, ScalarWork
+from tilewright.tiling.arithmetic import UB_BLOCK
+from tilewright.tiling.builtin.boxes.struct import TRANSPOSE_ROWS, RowEnds
+
+_REPEAT_BYTES = 256
+# The calls of `table.h` with one source, and with two.
+_DIGIT, _SUM, _MIRROR, _FRAME, _ENDS = (3, 1), (1, 1), (2, 0), (3, 0), (6, 1)
+_UNPAD = {"circular": (4, 1), "reflect": (9, 2), "replicate": (3, 0), "constant": (7, 2)}
+
+
+def arranging(
+    box: Box, kept: Sequence[int], extents: Sequence[int], loaded_at: int
+) -> tuple[Instruction, ...]:
+    """The work on one tile."""
+    unit = box.unit
+    if box.path == "transpose":
+        blocks = box.blocks(extents)
+        # A repeat takes 16 whole blocks of UB, even for bytes, of which it moves half.
+        passes = prod(extents) // (extents[box.across] * extents[-1]) * (4 if unit == 1 else 1)
+        return (
+            Instruction("transpose", passes * prod(blocks) * TRANSPOSE_ROWS, UB_BLOCK, passes * min(blocks)),
+        )
+    loaded, gathered = (
+        1 + (start + sum(map(mul, shape, side.ub_strides)) - sum(side.ub_strides)) // unit
+        for side, shape, start in ((box.loaded, kept, loaded_at), (box.stored, extents, 0))
+    )
+    work = []
+    if box.path == "ends":
+        pitch, head, tail = RowEnds.of(box.axes[-1], unit)
+        rows = (gathered - 1) * unit // pitch + 1
+        gathered = rows * (head + tail) // unit
+        # Each burst of a copy within UB is taken to cost a whole repeat at least.
+        work += [Instruction("move", rows * max(end, _REPEAT_BYTES), 1) for end in (head, tail) if end]
+    if unit == 1:
+        work.append(Instruction("convert", loaded + gathered, 2, calls=2))
+    return (Instruction("gather", gathered, max(unit, 2)), *work)
+
+
+def setup(box: Box) -> tuple[Instruction, ...]:
+    """The work at the start of its stage."""
+    if box.path == "fill":
+        return (_repeated(box.stored.buffer_bytes // 4),)
+    if box.path not in ("gather", "ends"):
+        return ()
+    calls = [_FRAME]
+    if box.path == "ends":
+        calls += [_DIGIT, _SUM, _ENDS, _UNPAD[box.mode], _SUM]
+    for at, (axis, extent) in enumerate(zip(box.axes, box.tile, strict=True)):
+        if box.path == "gather" and extent > 1:
+            calls += [_SUM, *[_DIGIT] * (box.stored.ub_strides[at] > box.unit)]
+            calls += [_UNPAD[box.mode]] if axis.padded else [_MIRROR] * box.reverses(at)
+    entries, constant = box.gathered_bytes // box.unit, box.mode == "constant"
+    unary, binary = map(sum, zip(*calls, (0, constant), strict=True))
+    return (
+        Instruction("unary", unary * entries, 4, unary),
+        Instruction("binary", binary * entries, 4, binary),
+        *[_repeated(entries)] * (1 + constant),
+    )
+
+
+def _repeated(integers: int) -> Instruction:
+    """By doubling the first block."""
+    return Instruction("unary", integers, 4, max((integers - 1) // 8, 1).bit_length())
+
+
+def scalar_work(box: Box, struct: bytes) -> ScalarWork:
+    return ScalarWork(start=20, task=20, transfer=3, vector=3, struct=struct)
+
+
+def opening_blocks(box: Box, work: Sequence[Instruction]) -> float:
+    return 20 + 15 * len(box.axes)

@@ -1,0 +1,228 @@
+// A gather's table: for each unit that it writes, the offset of the loaded unit that belongs there.
+
+using Integers = LocalTensor<int32_t>;
+
+enum : uint8_t { MODE_CIRCULAR, MODE_REFLECT, MODE_REPLICATE, MODE_CONSTANT };
+
+// Arithmetic on `count` integers, each call after the last has ended.
+struct TableMath {
+    int32_t count;
+
+    __aicore__ inline void Offset(const Integers &to, int32_t amount) const
+    {
+        Adds(to, to, amount, count);
+        PipeBarrier<PIPE_V>();
+    }
+
+    __aicore__ inline void Scale(const Integers &to, const Integers &from, int32_t factor) const
+    {
+        Muls(to, from, factor, count);
+        PipeBarrier<PIPE_V>();
+    }
+
+    // `to = total - from`.
+    __aicore__ inline void Mirror(const Integers &to, const Integers &from, int32_t total) const
+    {
+        Scale(to, from, -1);
+        Offset(to, total);
+    }
+
+    // `to += from * factor`, by way of `product`.
+    __aicore__ inline void AddScaled(
+        const Integers &to, const Integers &from, int32_t factor, const Integers &product) const
+    {
+        Scale(product, from, factor);
+        Add(to, to, product, count);
+        PipeBarrier<PIPE_V>();
+    }
+
+    __aicore__ inline void Halve(const Integers &to, int32_t times) const
+    {
+        ShiftRight(to, to, times, count);
+        PipeBarrier<PIPE_V>();
+    }
+
+    // There is no integer division. This reciprocal is exact for values below 2^15, and cannot overflow.
+    __aicore__ inline void Divide(const Integers &to, const Integers &from, uint32_t divisor) const
+    {
+        int32_t shift = 15;
+        while ((1u << (shift - 15)) < divisor) {
+            ++shift;
+        }
+        Scale(to, from, Parts(1u << shift, divisor));
+        Halve(to, shift);
+    }
+
+    __aicore__ inline void Limit(const Integers &to, const Integers &most) const
+    {
+        Min(to, to, most, count);
+        PipeBarrier<PIPE_V>();
+    }
+
+    __aicore__ inline void Confine(const Integers &to, int32_t most) const
+    {
+        Maxs(to, to, int32_t(0), count);
+        PipeBarrier<PIPE_V>();
+        Mins(to, to, most, count);
+        PipeBarrier<PIPE_V>();
+    }
+
+    // Repeats the two integers in `pair`, each time `2 * slope` higher. The scalar unit writes the first
+    // block, and the rest comes by doubling.
+    __aicore__ inline void Repeat(const Integers &to, uint64_t pair, int32_t slope = 0) const
+    {
+        constexpr int32_t first = BLOCK_BYTES / sizeof(int32_t);
+        Await<HardEvent::V_S>();
+        for (int32_t at = 0; at < first / 2; ++at) {
+            to.ReinterpretCast<uint64_t>().SetValue(at, pair + at * slope * 0x200000002ull);
+        }
+        Await<HardEvent::S_V>();
+        for (int32_t done = first; done < count; done *= 2) {
+            Adds(to[done], to, done * slope, Least(done, count - done));
+            PipeBarrier<PIPE_V>();
+        }
+    }
+
+    template <HardEvent event>
+    __aicore__ inline static void Await()
+    {
+        const TEventID id = GetTPipePtr()->FetchEventID(event);
+        SetFlag<event>(id);
+        WaitFlag<event>(id);
+    }
+};
+
+// The whole blocks of a padded row that hold its pads: those at its head, and those from `tailStart`.
+struct RowEnds {
+    uint32_t pitch, headBytes, tailStart;
+
+    __aicore__ inline void Shape(Axis *row, uint32_t unit)
+    {
+        const uint32_t size = row->tile, before = row->before, after = row->after;
+        pitch = Parts(size * unit, BLOCK_BYTES) * BLOCK_BYTES;
+        headBytes = Parts(before * unit, BLOCK_BYTES) * BLOCK_BYTES;
+        tailStart = after > 0 ? (size - after) * unit / BLOCK_BYTES * BLOCK_BYTES : pitch;
+    }
+
+    __aicore__ inline uint32_t BothBytes() const { return headBytes + pitch - tailStart; }
+
+    // From `ends`, where they follow one another, to their places in the rows.
+    __aicore__ inline void PutBack(const Bytes &rows, const Bytes &ends, uint16_t count) const
+    {
+        const uint16_t whole = pitch / BLOCK_BYTES, head = headBytes / BLOCK_BYTES;
+        const uint16_t tail = whole - tailStart / BLOCK_BYTES;
+        if (head > 0) {
+            DataCopy(rows, ends, DataCopyParams(count, head, tail, whole - head));
+        }
+        if (tail > 0) {
+            DataCopy(rows[tailStart], ends[headBytes], DataCopyParams(count, tail, head, whole - tail));
+        }
+    }
+};
+
+// It uses three times the table's size behind it.
+class TableBuilder {
+public:
+    // A constant pad reads its value from the last block of the loaded buffer.
+    __aicore__ inline TableBuilder(const Integers &table, Box *box, uint32_t mode)
+        : math_{int32_t(box->outBytes / box->unit)}, table_(table), rest_(table[math_.count]),
+          digit_(table[2 * math_.count]), spare_(table[3 * math_.count]), unit_(box->unit), mode_(mode),
+          widening_(unit_ == 1 ? 2 : 1), inBytes_(box->inBytes)
+    {
+        Duplicate(table_, int32_t(0), math_.count);
+        PipeBarrier<PIPE_V>();
+        math_.Repeat(rest_, 1ull << 32, 1);
+    }
+
+    __aicore__ inline void ForTile(const Tile &tile) const
+    {
+        for (Axis *axis = tile.axes; axis < tile.axes + tile.rank; ++axis) {
+            if (axis->tile == 1) {
+                continue;
+            }
+            const int32_t place = axis->outStride / unit_;
+            if (place > 1) {
+                TakeDigit(place);
+            }
+            const Integers index = place > 1 ? digit_ : rest_;
+            if (axis->before + axis->after > 0) {
+                Unpad(index, axis);
+            } else if (axis->srcStride < 0) {
+                math_.Mirror(index, index, axis->tile - 1);
+            }
+            math_.AddScaled(table_, index, axis->inStride * widening_, spare_);
+        }
+        Finish();
+    }
+
+    __aicore__ inline void ForEnds(const RowEnds &ends, Axis *row) const
+    {
+        TakeDigit(ends.BothBytes() / unit_);
+        math_.AddScaled(table_, digit_, ends.pitch * widening_, spare_);
+        // Past the head, a unit's place in the row is further on by all that lies between the ends.
+        math_.Scale(digit_, rest_, 1);
+        math_.Offset(digit_, 1 - int32_t(ends.headBytes / unit_));
+        math_.Confine(digit_, 1);
+        math_.AddScaled(rest_, digit_, (ends.tailStart - ends.headBytes) / unit_, spare_);
+        Unpad(rest_, row);
+        math_.Offset(rest_, row->before);
+        math_.AddScaled(table_, rest_, unit_ * widening_, spare_);
+        Finish();
+    }
+
+private:
+    __aicore__ inline void TakeDigit(int32_t place) const
+    {
+        math_.Divide(digit_, rest_, place);
+        math_.AddScaled(rest_, digit_, -place, spare_);
+    }
+
+    // From places along a padded axis to the places of the units that they repeat.
+    __aicore__ inline void Unpad(const Integers &index, Axis *axis) const
+    {
+        const int32_t before = axis->before, kept = axis->tile - before - axis->after;
+        if (mode_ == MODE_CIRCULAR) {
+            math_.Offset(index, kept - before);
+            math_.Divide(spare_, index, kept);
+            math_.AddScaled(index, spare_, -kept, spare_);
+            return;
+        }
+        if (mode_ == MODE_REFLECT) {
+            // Folded at the far end, then seen from there and folded at the other.
+            math_.Offset(index, -before);
+            for (int32_t fold = 0; fold < 2; ++fold) {
+                math_.Mirror(spare_, index, 2 * (kept - 1));
+                math_.Limit(index, spare_);
+                math_.Mirror(index, index, kept - 1);
+            }
+            return;
+        }
+        math_.Offset(index, -before);
+        if (mode_ == MODE_CONSTANT) {
+            // A unit of the pads is sent past the buffer's end, from where `Finish` brings it to the value.
+            math_.Mirror(spare_, index, kept - 1);
+            math_.Limit(spare_, index);
+            math_.Halve(spare_, 31);
+            math_.AddScaled(table_, spare_, -int32_t(inBytes_ * widening_), spare_);
+        }
+        math_.Confine(index, kept - 1);
+    }
+
+    // The entries between two stored rows point anywhere, but must stay within the buffer.
+    __aicore__ inline void Finish() const
+    {
+        math_.Confine(table_, (inBytes_ - unit_) * widening_);
+        if (mode_ == MODE_CONSTANT) {
+            // A value of 8 bytes is two units.
+            const uint64_t value = (inBytes_ - BLOCK_BYTES) * widening_;
+            math_.Repeat(spare_, value | (value + (unit_ == 4 ? 4 : 0)) << 32);
+            math_.Limit(table_, spare_);
+        }
+    }
+
+    const TableMath math_;
+    const Integers table_, rest_, digit_, spare_;
+    const uint32_t unit_, mode_;
+    const uint32_t widening_;  // bytes are gathered as halves
+    const uint32_t inBytes_;
+};

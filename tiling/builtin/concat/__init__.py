@@ -1,0 +1,1 @@
+"""Join tensors along an axis."""

@@ -1,0 +1,1 @@
+"""Pad a tensor with a constant, with its mirror image or with its edge."""
