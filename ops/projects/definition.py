@@ -54,6 +54,9 @@ class Definition:
             if _FAMILIES.get(soc.lower()) in families
         }
         first = next(iter(configs.values()), common)
+        # One request serves every SoC, so one that has further tensors is left out.
+        counts = len(first.inputs), len(first.outputs)
+        configs = {family: it for family, it in configs.items() if (len(it.inputs), len(it.outputs)) == counts}
         inputs = tuple(
             each[0]._replace(is_read=any(it.is_read for it in each))
             for each in zip(first.inputs, *(config.inputs for config in configs.values()), strict=False)

@@ -26,6 +26,7 @@ _UNDECLARED = re.compile(
     "not a member|no member|not (been )?declared|undeclared|not name a type|unknown type"
 )
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )(_Z\w+)")
+_UNDEFINED_VARIABLE = re.compile(r"undefined (?:reference to [`']|symbol: )(?!vtable|typeinfo|VTT)[^(\n]*\n")
 _MOST_ERRORS = 3
 _EXPORTED = re.compile(r"^#define TILEWRIGHT_APPLY_WINNER\(", re.MULTILINE)
 _APPLYING = r"\bTILEWRIGHT_APPLY_WINNER\([^()]*\);[ \t]*(//.*)?"
@@ -52,7 +53,7 @@ class HostCode:
         self.files = tuple((name, added.sub("", text)) for name, text in sources.copies()[0])
         # Without the line that says where each file lies, and without the blank ones.
         lines = (line for _, text in self.files for line in text.split("\n")[1:])
-        self.version = short_hash(*filter(str.strip, lines))
+        self.version = short_hash(*filter(None, map(str.strip, lines)))
 
 
 def build_host(files: tuple[tuple[str, str], ...], roots: Sequence[str]) -> Path:
@@ -144,13 +145,22 @@ class _HostCompiler(_Tool):
                 text += f'void missing{at}() {{ tilewright_host::ReportMissing("{symbol}"); }}\n'
             (folder / "rest.cpp").write_text(f'#include "registry.h"\n{text}')
             rest = self.compile_file("rest.cpp", folder)
-            try:
-                run_tool([*self.command, *objects, rest, "-Wl,--no-demangle", "-ldl", "-ohost"], folder)
+            link = [*self.command, *objects, rest, "-ldl", "-ohost"]
+            if not (failure := _failure(link, folder)):
                 return folder / "host"
-            except BuildError as error:
-                if {*_UNDEFINED.findall(str(error))} <= missing:
-                    raise
-                missing |= {*_UNDEFINED.findall(str(error))}
+            more = {*_UNDEFINED.findall(_failure([*link, "-Wl,--no-demangle"], folder))} - missing
+            # Nothing can stand in for a variable, which would be read in silence.
+            if not more or _UNDEFINED_VARIABLE.search(failure):
+                raise BuildError(failure)
+            missing |= more
+
+
+def _failure(command: Sequence[str], folder: Path) -> str:
+    try:
+        run_tool(command, folder)
+    except BuildError as error:
+        return str(error)
+    return ""
 
 
 @cache

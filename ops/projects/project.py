@@ -42,7 +42,6 @@ _EXAMPLE_SOCS: dict[Family, str] = {
     "910_93": "Ascend910_9382",
     "950": "Ascend950PR_9599",
 }
-_EXAMPLE_SHAPE = [64, 1024]
 
 
 class ProjectKnobs(Knobs):
@@ -164,11 +163,17 @@ class Project:
         definition, family = self._definition, next(iter(self._builds))
         kinds = definition.kinds(family, [None] * len(definition.parameters))
         tensors = [
-            None if it.is_optional else {"shape": _EXAMPLE_SHAPE, "dtype": DTYPE_NAMES.get(kind.dtype)}
+            None if it.is_optional else {"shape": _guess_shape(it.name), "dtype": DTYPE_NAMES.get(kind.dtype)}
             for it, kind in zip(definition.parameters, kinds, strict=True)
         ]
         inputs, outputs = tensors[: len(definition.inputs)], tensors[len(definition.inputs) :]
         return {"soc": _EXAMPLE_SOCS[family], "inputs": inputs, "outputs": outputs}
+
+
+def _guess_shape(name: str) -> list[int]:
+    if name.lower() in ("gamma", "beta", "weight", "bias"):
+        return [1024]
+    return [64, 1] if name.lower() in ("rstd", "mean") else [64, 1024]
 
 
 def _proposals(request: ProjectRequest, platform: Platform) -> Iterator[ProjectKnobs]:

@@ -36,6 +36,11 @@ def test_a_folder_gives_each_of_its_ops_under_its_kernels_name():
         load_project(KEYED, name="other")
 
 
+def test_the_example_body_of_a_norm_can_be_tiled():
+    [op] = load(EXAMPLE)
+    assert parse_workload({"op": op.name, **op.example}).plan().tiling.block_dim == 32
+
+
 def test_the_version_follows_the_sources_and_not_their_place_or_line_ends(tmp_path):
     copy = edited(EXAMPLE, tmp_path / "a folder é")
     for name in (HOST, KERNEL):
@@ -57,6 +62,7 @@ def test_the_version_follows_the_sources_and_not_their_place_or_line_ends(tmp_pa
             r"(?s)norm\.cpp:\d+:.*SetSomethingNew.*tilewright lacks it",
         ),
         ((HOST, FIRST_INCLUDE, "static int boom = *(volatile int*)0;"), "crashed or hung as it started"),
+        ((HOST, "constexpr uint64_t FLOAT_ROWS = 4;", "extern int FLOAT_ROWS;"), "optiling::FLOAT_ROWS"),
         ((HOST, "OP_ADD(ResidualRmsNorm);", ""), "no file in op_host defines an op"),
         ((HOST, ".SetTiling(optiling::TilingFunc)", ""), "registers a tiling function for ResidualRmsNorm"),
         (
