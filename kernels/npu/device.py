@@ -5,6 +5,7 @@ import logging
 import re
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -76,6 +77,7 @@ class Npu:
         self._toolkit = find_toolkit()
         self._child: Child | None = None
         self._job: _Job | None = None
+        self._controls = deque[tuple[Workload, Tiling]](maxlen=2)  # the last launches that were right
         self._compiler = DeviceCompiler(self._toolkit)
         self._builder, self._built_for = Builder(self._compiler), ""
         self._unfit: str | None = None
@@ -132,10 +134,11 @@ class Npu:
         if has_variants(workload.kernel):
             with self._turn:
                 self._require_service()
+                self._build_for(workload)
                 for tiling in tilings:
                     with suppress(Refused):  # its trial will tell why
                         variant = device_variant(workload.kernel, tiling, workload.platform.soc)
-                        self._builder_for(workload).start([variant])
+                        self._builder.start([variant])
 
     def measure(
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None
@@ -146,6 +149,8 @@ class Npu:
                 job = self._job_for(workload, cache)
             except Refused as refusal:
                 return Failure("failed", str(refusal))
+            if has_variants(workload.kernel):
+                self._build_for(workload)
             if job.comparison.awaits_default and tiling != job.default:
                 outcome = job.no_reference or self._repeated_trial(job, job.default, 0)
                 if isinstance(outcome, Failure) and job.comparison.awaits_default:
@@ -165,7 +170,7 @@ class Npu:
                 self._trial(job, tiling, give_up_us)
             except _Suspect as again:
                 by_tolerance = first.by_tolerance and again.failure.by_tolerance
-                return first._replace(repeated=self._still_works(job), by_tolerance=by_tolerance)
+                return first._replace(repeated=self._still_works(job, tiling), by_tolerance=by_tolerance)
         return first
 
     def _trial(self, job: _Job, tiling: Tiling, give_up_us: float | None) -> Timing | Failure:
@@ -189,31 +194,39 @@ class Npu:
         except Fault as fault:
             return Failure(fault.status, str(fault))
         job.right.add(tiling)
+        if (job.workload, tiling) not in self._controls:
+            self._controls.appendleft((job.workload, tiling))
         return outcome
 
-    def _still_works(self, job: _Job) -> bool:
-        """A device that fails every kernel disproves none: a tiling that was right must be so again."""
+    def _still_works(self, job: _Job, suspect: Tiling) -> bool:
+        """A device that fails every kernel disproves none: a launch that was right must be so again."""
+        others = (it for it in self._controls if it != (job.workload, suspect))
         try:
-            if job.right:
-                return isinstance(self._trial(job, job.right.pop(), 0), Timing)
-            self._prepare(job)
+            if not (control := next(others, None)):
+                self._prepare(job)
+                return True
+            workload, tiling = control
+            control_job = self._job_for(workload, job.cache if workload == job.workload else "warm")
+            control_job.right.discard(tiling)
+            return isinstance(self._trial(control_job, tiling, 0), Timing)
         except (_Suspect, Refused, Fault, OutOfService):
             return False
-        return True
+        finally:
+            if self._job is not job:
+                self._job, job.allocated = job, False
 
     def _packed(self, job: _Job, tiling: Tiling) -> Packed:
         kernel, soc = job.workload.kernel, job.workload.platform.soc
         if not job.binary:
-            self._builder_for(job.workload).binary(device_variant(kernel, tiling, soc))
+            self._builder.binary(device_variant(kernel, tiling, soc))
         binary = job.binary or find_binary(self._toolkit, soc, kernel, tiling)
         return pack(binary, tiling, kernel.arguments(tiling))
 
-    def _builder_for(self, workload: Workload) -> Builder:
+    def _build_for(self, workload: Workload) -> None:
         """What was expected of an earlier workload, and has not begun, is dropped."""
         if self._built_for != workload.key:
             self._builder.close()
             self._builder, self._built_for = Builder(self._compiler), workload.key
-        return self._builder
 
     def _job_for(self, workload: Workload, cache: Cache) -> _Job:
         self._require_service()
@@ -241,7 +254,10 @@ class Npu:
             except Refused as refusal:
                 raise self._retire(f"no new process can open it: {refusal}") from None
         if not job.allocated:
-            job.comparison.allocate(job.default.workspace_bytes, job.cache)
+            try:
+                job.comparison.allocate(job.default.workspace_bytes, job.cache)
+            except MemoryError:
+                raise Refused("the workload's reference does not fit in the host's memory") from None
             job.allocated = True
 
     def _require_service(self) -> None:

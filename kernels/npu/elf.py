@@ -39,7 +39,8 @@ def find_function(image: bytes, name: Sequence[str]) -> Function:
     values = {kind: words[0] for kind, words in records if words}
     if len(matching) > 1 or values.get(_CORE_TYPE) not in (_VECTOR, _MIXED_UNDER_VECTOR, _VECTOR_AFTER_ALL):
         raise BuildError(
-            f"{'::'.join(name)} is compiled as a cube or mixed kernel, and only vector kernels are supported"
+            f"{'::'.join(name)} is compiled as a cube or mixed kernel, which we do not launch. "
+            "If it is a vector kernel, declare it __vector__"
         )
     # After an index come a parameter's position, offset and size.
     parameters = sorted(words[1:4] for kind, words in records if kind == _PARAMETER and len(words) >= 4)

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from itertools import pairwise
 
+from tilewright.kernels.cpu.host_code import Source
 from tilewright.kernels.cxx import blanked
 from tilewright.tiling.launches import Variant
 
@@ -29,9 +30,9 @@ def wrapped(variant: Variant, argument_count: int) -> Variant:
     lines.append(f'#include "{files[0][0]}"')
     if is_template:
         files = tuple((file, _without_instances(text, name[-1])) for file, text in files)
-        arguments = ", ".join(["{}"] * argument_count)
+        launch = f"{variant.entry}<<<1, nullptr, nullptr>>>({', '.join(['{}'] * argument_count)});"
         lines.append(
-            f"void tilewright_instantiate() {{ {variant.entry}<<<1, nullptr, nullptr>>>({arguments}); }}"
+            f"namespace {_namespace_of(files, name[-1])} {{ void tilewright_instantiate() {{ {launch} }} }}"
         )
     return variant._replace(files=((f"{WRAPPER}.asc", "\n".join(lines) + "\n"), *files), defines=())
 
@@ -65,6 +66,12 @@ def _with_core_type(files: Files, name: str) -> Files:
         ]
         typed.append((file, core_type.join(text[start:end] for start, end in pairwise(cuts))))
     return tuple(typed)
+
+
+def _namespace_of(files: Files, name: str) -> str:
+    """As on the CPU, the entry and its arguments are looked up from there. A global one gets one of ours."""
+    found = (Source(f'# 1 "source"\n{text}', "/").entry(name)[0] for _, text in files)
+    return next(filter(None, found), WRAPPER)
 
 
 def _without_instances(text: str, name: str) -> str:

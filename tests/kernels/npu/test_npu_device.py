@@ -262,8 +262,20 @@ def test_a_broken_device_disproves_no_tiling(standin, function, code):
     with Npu(0) as npu:
         assert isinstance(measure(npu, COPY), Timing)
         host.fail(function, code, times=-1)
-        failure = measure(npu, COPY, 1)
-    assert str(code) in failure.reason and not failure.repeated
+        other = COPY | {"dtype": "int8"}
+        for fields, number in ((COPY, 1), (COPY, 2), (other, 0)):
+            failure = measure(npu, fields, number)
+            assert str(code) in failure.reason and not failure.repeated
+
+
+def test_a_launch_of_an_earlier_workload_shows_that_the_device_works(standin):
+    host = standin(A5)
+    other = COPY | {"dtype": "int8"}
+    with Npu(0) as npu:
+        assert isinstance(measure(npu, COPY), Timing)
+        host.inject(None, "wrong")
+        assert isinstance(measure(npu, COPY), Timing) and measure(npu, other).repeated
+        assert isinstance(measure(npu, other, 1), Timing)
 
 
 def test_a_hang_ends_at_the_deadline(standin):

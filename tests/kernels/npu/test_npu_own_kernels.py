@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from support.server import eventually
+from support.vectors import ROOT
 from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu.device import Npu
 from tilewright.ops import load
@@ -173,3 +174,11 @@ def test_the_header_tells_which_binary_serves_which_constants(host, tmp_path):
         ("demo::affine<half>", f"BUFFER_NUM={depth} OFFSET=(-11)", "40 60") for depth in (2, 1)
     ]
     assert len({(tmp_path / file).read_bytes() for _, _, file, _ in rows}) == 2
+
+
+def test_an_op_project_runs_behind_its_wrapper(host):
+    [op] = load(ROOT / "examples" / "projects" / "residual_rms_norm.py")
+    rows, gain = ({"shape": shape, "dtype": "bfloat16"} for shape in ([16, 128], [128]))
+    workload = workload_of(op.name, inputs=[rows, rows, gain], outputs=[rows, rows])
+    with Npu(0) as npu:
+        assert all(isinstance(measure(npu, workload, **knobs), Timing) for knobs in ({}, {"cores": 2}))

@@ -63,6 +63,15 @@ def test_a_template_keeps_only_our_instance_and_its_line_numbers():
     ]
 
 
+def test_a_template_is_named_from_within_its_namespace():
+    source = "#include <a>\nnamespace a { namespace b { template <class T> __global__ void add(T x) {} } }"
+    wrapper = wrapped(Variant((("source.h", source),), "add<Shape>", 2201), 2).files[0][1]
+    assert (
+        "namespace a::b { void tilewright_instantiate() { add<Shape><<<1, nullptr, nullptr>>>({}, {});"
+        in wrapper
+    )
+
+
 @pytest.fixture(scope="module")
 def symbols(tmp_path_factory):
     """As a real compiler spells them."""

@@ -18,6 +18,7 @@ import numpy as np
 from support.programs import execute
 from support.standin import compiled
 from tilewright.kernels.model.pricing import Model, embedded_model
+from tilewright.kernels.model.traced import work_of_trace
 from tilewright.kernels.program import Transfer, leaves, reach
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import ByValue, Tiling
@@ -112,8 +113,8 @@ class Chip:
         buffers = [(it.address - launch.address, _memory(it.address, it.nbytes)) for it in read.buffers]
         # All that tells this tiling from others, whichever buffers it runs on.
         values = [it.data for it in read.arguments if isinstance(it, ByValue)]
-        values += [memory.tobytes() for offset, memory in buffers if 0 <= offset < launch.nbytes]
-        identity = repr((read.binary.library.name, launch.blocks, values)).encode()
+        struct = b"".join(memory.tobytes() for offset, memory in buffers if 0 <= offset < launch.nbytes)
+        identity = repr((read.binary.library.name, launch.blocks, values, struct)).encode()
         fault = self._fault_for(identity)
         if (code := self._suffer(fault)) is not None:
             return code
@@ -127,7 +128,9 @@ class Chip:
                 memory[memory != old] ^= 0x40
         for number, mode in enumerate(("warm", "cold")):
             times[number] = (
-                _traced_us(outcome.trace, soc, mode) * _quirk(identity) * (10 if fault == "slow" else 1)
+                _traced_us(outcome.trace, struct, soc, mode)
+                * _quirk(identity)
+                * (10 if fault == "slow" else 1)
             )
         return 0
 
@@ -212,13 +215,8 @@ def _decode(op_name, kernel_name, soc, padded):
     raise AssertionError("the kernel cannot run this tiling")
 
 
-def _traced_us(trace, soc, cache):
-    rate = 50_000 if cache == "warm" else 25_000
-    slowest = max(
-        sum(it.calls * (0.3 + it.bursts * it.burst_bytes / rate) for it in core.transfers)
-        for core in trace.cores
-    )
-    return 2 + 0.03 * trace.block_dim + slowest
+def _traced_us(trace, struct, soc, cache):
+    return _true_model().price_work(work_of_trace(trace, struct, soc, cache), soc)
 
 
 def _quirk(data):
