@@ -9,10 +9,10 @@ from tilewright.client.arrays import plain
 from tilewright.formats.files import BadLine, PathOrContents
 from tilewright.formats.records import read_export
 from tilewright.tiling.answers import Answer, answer
-from tilewright.tiling.bars import Bar
+from tilewright.tiling.bars import Bar, bars_on, by_scope
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Result
-from tilewright.tiling.winners import NO_EVIDENCE, Evidence, parse_request
+from tilewright.tiling.winners import Evidence, parse_request
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -30,25 +30,23 @@ class Offline:
             _load_ops(ops, include)
         self._target = {"soc": soc} if soc else {}
         results: dict[str, list[Result]] = defaultdict(list)
-        bars: dict[str, dict[str, Bar]] = defaultdict(dict)
+        bars: dict[str, Bar] = {}
         for exported in read_export(source):
             if isinstance(exported, BadLine):
                 raise exported
             if isinstance(stored := exported.stored, Result):
                 results[stored.key].append(stored)
-            elif (
-                stored.lifted_at or stored.id not in bars[stored.key]
-            ):  # the file may be several exports, joined
-                bars[stored.key][stored.id] = stored
-        self._evidence = {
-            key: Evidence(results[key][::-1], [*bars[key].values()]) for key in {*results, *bars}
-        }
+            elif stored.lifted_at or stored.id not in bars:  # the file may be several exports, joined
+                bars[stored.id] = stored
+        self._bars = by_scope(bars.values())
+        self._swept = {key: Evidence(alike[::-1], bars_on(key, self._bars)) for key, alike in results.items()}
 
     def tile(self, workload: Mapping[str, Any], **options: Any) -> Answer:
         parsed, preference = parse_request(plain(workload), **plain(self._target | options))
         if preference.use == "predicted":
             raise Refused("use is 'predicted', which needs the service's timing model: ask for 'best'")
-        return answer(parsed, self._evidence.get(parsed.key, NO_EVIDENCE).choose(parsed, preference))
+        evidence = self._swept.get(key := parsed.key) or Evidence((), bars_on(key, self._bars))
+        return answer(parsed, evidence.choose(parsed, preference))
 
     def batch(self, workloads: Iterable[Mapping[str, Any]], **options: Any) -> list[Answer | Refused]:
         """In order, with the refusal in the place of each workload that cannot be served."""

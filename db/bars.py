@@ -8,10 +8,10 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from tilewright.db.database import Database
-from tilewright.db.served import bars_in
+from tilewright.db.served import IS_STANDING, bars_in
 from tilewright.db.standing import is_revoked, settle
 from tilewright.db.tables import bars, results, studies
-from tilewright.tiling.bars import Bar
+from tilewright.tiling.bars import Bar, scope_of
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.results import Result
 from tilewright.tiling.socs import find_soc
@@ -61,10 +61,14 @@ def list_bars(db: Database, query: BarQuery) -> BarPage:
 def every_bar(db: Database, soc: str | None = None, sweep: str | None = None) -> list[Bar]:
     """The lifted ones too, by key. For a sweep, those on its keys, whichever sweep raised them."""
     query = sa.select(bars.c.bar).where(bars.c.soc == soc if soc else sa.true())
-    if sweep:
-        query = query.where(bars.c.key.in_(sa.select(studies.c.key).where(studies.c.sweep == sweep)))
     with db.read() as connection:
-        return [Bar.model_validate(row) for row in connection.scalars(query.order_by(bars.c.key, bars.c.id))]
+        found = [Bar.model_validate(row) for row in connection.scalars(query.order_by(bars.c.key, bars.c.id))]
+        if not sweep:
+            return found
+        scopes = set(
+            map(scope_of, connection.scalars(sa.select(studies.c.key).where(studies.c.sweep == sweep)))
+        )
+    return [bar for bar in found if scope_of(bar.key) in scopes]
 
 
 def lift(db: Database, bar_id: str) -> Bar | None:
@@ -96,8 +100,16 @@ def add_bars(connection: sa.Connection, tick: int, some: Collection[Bar]) -> int
     if keys := {bar.key for bar in news}:
         if revoking := {bar.key for bar in news if bar.cause == "revoked"}:
             _revoke_holders(connection, tick, revoking)
-        settle(connection, keys, afresh=True)
+        settle(connection, keys | _under_other_caps(connection, news), afresh=True)
     return len(news)
+
+
+def _under_other_caps(connection: sa.Connection, some: Collection[Bar]) -> set[str]:
+    """The swept keys that these bars hold for too."""
+    scopes = {scope_of(bar.key) for bar in some}
+    alike = (studies.c[name].in_({bar.workload[name] for bar in some}) for name in ("soc", "op", "kernel"))
+    keys = connection.scalars(sa.select(studies.c.key).where(*alike, IS_STANDING))
+    return {key for key in keys if scope_of(key) in scopes}
 
 
 def revoke_studies(connection: sa.Connection, tick: int, ids: Iterable[int]) -> None:
@@ -129,6 +141,7 @@ def _columns(bar: Bar, tick: int) -> dict[str, Any]:
     return {
         "id": bar.id,
         "key": bar.key,
+        "scope": scope_of(bar.key),
         "soc": bar.workload["soc"],
         "lifted": bar.lifted_at is not None,
         "changed": tick,

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import platformdirs
 
+from tilewright.tiling.bars import scope_of
+
 
 def default_file() -> Path:
     return platformdirs.user_data_path("tilewright") / "tilewright.db"
@@ -17,7 +19,7 @@ def never_swept(key: str) -> bool:
         return True
     try:
         with closing(sqlite3.connect(file)) as connection:
-            known = "SELECT 1 FROM studies WHERE key = :key UNION ALL SELECT 1 FROM bars WHERE key = :key"
-            return not connection.execute(known, {"key": key}).fetchone()
+            known = "SELECT 1 FROM studies WHERE key = :key UNION ALL SELECT 1 FROM bars WHERE scope = :scope"
+            return not connection.execute(known, {"key": key, "scope": scope_of(key)}).fetchone()
     except sqlite3.Error:
         return False

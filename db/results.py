@@ -20,7 +20,18 @@ from tilewright.db.trials import trials_of
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import all_ops
-from tilewright.tiling.results import Cache, Finalist, Finding, Origin, Result, Setup, Times, Trial, Verified
+from tilewright.tiling.results import (
+    Cache,
+    Finalist,
+    Finding,
+    Origin,
+    Result,
+    Setup,
+    Times,
+    Trial,
+    Verified,
+    timed_workload,
+)
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import MAX_NAME_LENGTH, Word
 
@@ -191,7 +202,9 @@ def get_result(db: Database, result_id: int, models: Models = _ANY_MODEL) -> Res
     if study is None:
         return ResultDetail(**dict(row))
     with db.read() as connection:
-        bars = bars_in(connection, [study.key])[study.key]
+        bars = list(bars_in(connection, [study.key])[study.key])
+        if workload := timed_workload(study.workload):
+            bars = [bar for bar in bars if bar.holds_for(workload.kernel.entry)]
         if study.series is None:
             return ResultDetail(**dict(row), workload=study.workload, bars=bars)
         result = _result_of(connection, study.id)

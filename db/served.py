@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from tilewright.db.database import Database
 from tilewright.db.tables import bars, clock, models, studies
-from tilewright.tiling.bars import Bar
+from tilewright.tiling.bars import Bar, bars_on, by_scope, scope_of
 from tilewright.tiling.results import Result, Setup
 
 KEYS_PER_QUERY = 500
@@ -21,14 +20,13 @@ _STANDING = sa.select(studies.c.result).where(IS_STANDING)
 _STANDING_BY_KEY = _STANDING.where(studies.c.key.in_(sa.bindparam("keys", expanding=True))).order_by(
     *LAST_STORED_FIRST
 )
-_IN_FORCE = sa.select(bars.c.bar).where(~bars.c.lifted).order_by(bars.c.changed, bars.c.id)
 
 
 class Changes(NamedTuple):
     cursor: int
     keys: set[str]
     models: set[str]  # the SoCs whose fitted model changed
-    bars: dict[str, list[Bar]]  # all that are in force, for each key whose bars changed
+    bars: dict[str, list[Bar]]  # all that are in force, for each scope whose bars changed
 
 
 def results_for(db: Database, keys: Iterable[str]) -> dict[str, list[Result]]:
@@ -57,12 +55,15 @@ def results_like(db: Database, op: str, kernel: str, soc: str, limit: int = 2000
         return [Result.model_validate(result) for result in rows]
 
 
-def bars_in(connection: sa.Connection, keys: Collection[str] | sa.Select[str]) -> defaultdict[str, list[Bar]]:
-    """Those in force, by key."""
-    found = defaultdict(list)
-    for bar in map(Bar.model_validate, connection.scalars(_IN_FORCE.where(bars.c.key.in_(keys)))):
-        found[bar.key].append(bar)
-    return found
+def bars_in(connection: sa.Connection, keys: Collection[str]) -> dict[str, Sequence[Bar]]:
+    """Those in force, for each key."""
+    grouped = _in_force(connection, bars.c.scope.in_({scope_of(key) for key in keys}))
+    return {key: bars_on(key, grouped) for key in keys}
+
+
+def _in_force(connection: sa.Connection, which: sa.ColumnElement[bool]) -> dict[str, list[Bar]]:
+    query = sa.select(bars.c.bar).where(which, ~bars.c.lifted).order_by(bars.c.changed, bars.c.id)
+    return by_scope(map(Bar.model_validate, connection.scalars(query)))
 
 
 def changes(db: Database, cursor: int = 0) -> Changes:
@@ -74,11 +75,11 @@ def changes(db: Database, cursor: int = 0) -> Changes:
             return Changes(tick, set(), set(), {})
         keys = set(connection.scalars(sa.select(studies.c.key).where(studies.c.changed > cursor)))
         socs = set(connection.scalars(sa.select(models.c.soc).where(models.c.changed > cursor)))
-        with_news = sa.select(bars.c.key).where(bars.c.changed > cursor).correlate(None)
-        barred = {key: list[Bar]() for key in connection.scalars(with_news)}
+        with_news = sa.select(bars.c.scope).where(bars.c.changed > cursor).correlate(None)
+        barred = {scope: list[Bar]() for scope in connection.scalars(with_news)}
         if barred:
-            barred |= bars_in(connection, with_news)
-        return Changes(tick, keys | barred.keys(), socs, barred)
+            barred |= _in_force(connection, bars.c.scope.in_(with_news))
+        return Changes(tick, keys, socs, barred)
 
 
 def series_of(key: str, setup: Setup) -> str:

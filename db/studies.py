@@ -1,6 +1,6 @@
 """What a worker reads and writes while it tunes one key of a sweep."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import gcd
@@ -44,7 +44,7 @@ class Study:
     trials: int | None
     seconds: float | None  # its share of what the sweep has left
 
-    def history(self, setup: Setup) -> tuple[list[Trial], list[Result], list[Bar]]:
+    def history(self, setup: Setup) -> tuple[list[Trial], list[Result], Sequence[Bar]]:
         """The trials under this set-up, and the key's standing results and bars under any."""
         with self.db.read() as connection:
             return (

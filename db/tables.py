@@ -148,7 +148,8 @@ bars = sa.Table(
     "bars",
     metadata,
     sa.Column("id", Words, primary_key=True),
-    sa.Column("key", Words, nullable=False, index=True),
+    sa.Column("key", Words, nullable=False),
+    sa.Column("scope", Words, nullable=False, index=True),  # the key less its caps
     sa.Column("soc", Words, nullable=False),
     sa.Column("lifted", sa.Boolean, nullable=False),
     sa.Column("changed", sa.BigInteger, nullable=False, index=True),

@@ -3,14 +3,13 @@
 import csv
 import io
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, groupby
 from typing import Any, Literal, NamedTuple
 
 from tilewright.formats.header import write_header
 from tilewright.formats.records import to_line
-from tilewright.tiling.bars import Bar, is_default_barred, unbarred
+from tilewright.tiling.bars import Bar, bars_on, by_scope, is_default_barred, unbarred
 from tilewright.tiling.results import Cache, Finalist, Result
 from tilewright.tiling.winners import Evidence, Preference, Verify
 
@@ -49,13 +48,10 @@ def export(
     verify: Verify,
 ) -> Iterator[str]:
     """`results` come grouped by key, last stored first. `verify` may refuse a header's entry."""
-    by_key: dict[str, list[Bar]] = defaultdict(list)
-    for bar in bars:
-        by_key[bar.key].append(bar)
     if format == "header":
         # It ships inside an operator, where nothing would tell an estimate from a measurement.
         preference = Preference(use=use or "measured", cache=cache or "warm", cann_version=cann_version)
-        return write_header(_evidence(results, by_key), preference, verify)
+        return write_header(_evidence(results, bars), preference, verify)
     wanted = (
         result
         for result in results
@@ -67,20 +63,28 @@ def export(
         # Bars go first, so that a file that is cut short has them. Results go in the order to store them in.
         in_order = (reversed(list(alike)) for _, alike in groupby(wanted, lambda result: result.key))
         return map(to_line, chain[Result | Bar](bars, chain.from_iterable(in_order)))
-    usable = _without_barred(wanted, by_key)
+    usable = _without_barred(wanted, by_scope(bars))
     return _csv(usable) if format == "csv" else _t4(usable)
 
 
-def _evidence(results: Iterable[Result], bars: dict[str, list[Bar]]) -> Iterator[Evidence]:
-    for key, alike in groupby(results, lambda result: result.key):
-        yield Evidence(list(alike), bars.pop(key, ()))
-    yield from (Evidence((), alone) for alone in bars.values())
+def _evidence(results: Iterable[Result], bars: Sequence[Bar]) -> Iterator[Evidence]:
+    """Of each key that has a result or a bar. Every request in it has that key's own caps."""
+    grouped, unswept = by_scope(bars), {bar.key: bar.workload for bar in bars}
+
+    def bars_of(key: str, request: Mapping[str, Any]) -> list[Bar]:
+        caps = {name: request.get(name) for name in ("cores", "ub_bytes")}
+        return [bar.model_copy(update={"workload": bar.workload | caps}) for bar in bars_on(key, grouped)]
+
+    for key, group in groupby(results, lambda result: result.key):
+        unswept.pop(key, None)
+        yield Evidence(alike := list(group), bars_of(key, alike[0].workload))
+    yield from (Evidence((), bars_of(key, request)) for key, request in unswept.items())
 
 
 def _without_barred(results: Iterable[Result], bars: Mapping[str, Sequence[Bar]]) -> Iterator[Result]:
     """For the formats that cannot carry a bar."""
     for result in results:
-        if own := bars.get(result.key):
+        if own := bars_on(result.key, bars):
             default_us = None if is_default_barred(result, own) else result.default_us
             result = result.model_copy(update={"finalists": unbarred(result, own), "default_us": default_us})
         if result.finalists or result.default_us:

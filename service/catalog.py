@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from tilewright.db.database import Damaged, Database, Unavailable
 from tilewright.db.served import Changes, changes, probe, results_for, results_like
 from tilewright.kernels.model.pricing import Model, embedded_model
-from tilewright.tiling.bars import Bar, unbarred
+from tilewright.tiling.bars import Bar, bars_on, unbarred
 from tilewright.tiling.results import Cache, Result
 from tilewright.tiling.winners import NO_EVIDENCE, Evidence
 from tilewright.tuning.calibration import current_model
@@ -43,9 +43,9 @@ class Catalog:
         self._cursor = 0
         self._changed_at: dict[str, int] = {}
         self._models: dict[str, Model] = {}
-        self._models_changed_at = 0
+        self._all_changed_at = 0  # by a model or a bar, which reach beyond one key
         self._loaded: LRUCache[str, _Loaded] = LRUCache(LOADED_KEYS)
-        self._bars: dict[str, list[Bar]] = {}  # all of them, so that they hold while the database is down
+        self._bars: dict[str, list[Bar]] = {}  # all, by scope, so that they hold while the database is down
         self._neighbours: LRUCache[tuple[str, str, str], tuple[int, list[Result]]] = LRUCache(8)
         self._wanted: set[str] = set()
         self._refreshing, self._loading = anyio.Lock(), anyio.Lock()
@@ -53,7 +53,7 @@ class Catalog:
 
     def stamp(self, key: str | None) -> int:
         """Changes whenever the answers for this key may; for None, whenever any may."""
-        return self._clock if key is None else max(self._changed_at.get(key, 0), self._models_changed_at)
+        return self._clock if key is None else max(self._changed_at.get(key, 0), self._all_changed_at)
 
     def model(self, soc_name: str) -> Model:
         return self._models.get(soc_name) or embedded_model()
@@ -61,12 +61,14 @@ class Catalog:
     def evidence(self, key: str) -> Evidence | None:
         """Less the outdated results. None if there may be some that are not loaded."""
         if key not in self._changed_at:
-            return NO_EVIDENCE if self._has_read else None
+            if not self._has_read:
+                return None
+            return Evidence((), bars) if (bars := bars_on(key, self._bars)) else NO_EVIDENCE
         loaded_at, results, stamp, evidence = self._loaded.get(key, _NOT_LOADED)
         if loaded_at != self._changed_at[key]:
             return None
         if stamp != self.stamp(key):
-            evidence = Evidence(self._current(results), self._bars.get(key, ()))
+            evidence = Evidence(self._current(results), bars_on(key, self._bars))
             self._loaded[key] = (loaded_at, results, self.stamp(key), evidence)
         return evidence
 
@@ -74,7 +76,7 @@ class Catalog:
         """What is left to go by while the database is out of reach."""
         if self.fault and not self._has_read:  # any tiling might be barred
             raise self.fault.with_traceback(None)
-        return Evidence((), self._bars.get(key, ()))
+        return Evidence((), bars_on(key, self._bars))
 
     def covers(self, key: str, cache: Cache) -> bool:
         """Whether it is swept for this cache state, as far as can be told without the database."""
@@ -104,7 +106,7 @@ class Catalog:
             return None
         results = [
             result.model_copy(update={"finalists": unbarred(result, bars)})
-            if (bars := self._bars.get(result.key))
+            if (bars := bars_on(result.key, self._bars))
             else result
             for result in self._current(found)
         ]
@@ -127,12 +129,12 @@ class Catalog:
             changed, models = news
             self._cursor, self._has_read = changed.cursor, True
             self._bars |= changed.bars
-            if changed.keys or models:
+            if changed.keys or models or changed.bars:
                 self._clock += 1
                 self._changed_at.update(dict.fromkeys(changed.keys, self._clock))
-            if models:
+            if models or changed.bars:
                 self._models |= models
-                self._models_changed_at = self._clock
+                self._all_changed_at = self._clock
             # Loading ahead of need keeps tuned answers coming while the database is down.
             if load_ahead and 0 < len(changed.keys) <= LOADED_KEYS:
                 await self._fetch(changed.keys, patience=None)

@@ -1,7 +1,7 @@
 """Tilings that may not be served: those that a device disproved, and those that an operator revoked."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -48,6 +48,26 @@ class Bar(Value):
     def __str__(self) -> str:
         what = f"{FAULTS[self.cause]} on an NPU ({self.reason})" if self.cause in FAULTS else "was revoked"
         return f"it {what}, and bar {self.id} of {self.barred_at:%Y-%m-%d} keeps it from being served"
+
+
+def scope_of(key: str) -> str:
+    """A key less its caps on cores and UB, under which the same bytes would fail alike."""
+    kind, _, _, geometry = key.rsplit("/", 3)
+    return f"{kind}/{geometry}"
+
+
+def bars_on(key: str, grouped: Mapping[str, Sequence[Bar]]) -> Sequence[Bar]:
+    """A fault holds under any caps, and a revocation only for its own key."""
+    if not grouped or not (bars := grouped.get(scope_of(key))):
+        return ()
+    return [bar for bar in bars if bar.cause in FAULTS or bar.key == key]
+
+
+def by_scope(bars: Iterable[Bar]) -> dict[str, list[Bar]]:
+    grouped: dict[str, list[Bar]] = {}
+    for bar in bars:
+        grouped.setdefault(scope_of(bar.key), []).append(bar)
+    return grouped
 
 
 def barred_version(entry: Entry, by_tolerance: bool) -> str:

@@ -1,7 +1,6 @@
 """Which tiling a request gets, given the results and bars of its key."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
@@ -18,7 +17,7 @@ Use = Literal["best", "measured", "default", "predicted"]
 Source = Literal["default", "simulated", "measured", "knobs"]
 Verify = Callable[[Workload, Plan], None]  # raises `Refused` for an unsafe plan
 
-_STRENGTH = (None, "program", "cpu", "npu")
+_STRENGTH = ("program", "cpu", "npu")
 _REMEMBERED = 16
 
 
@@ -82,6 +81,7 @@ class Evidence:
         self.results, self.bars = results, bars
         # Deciding tiles each finalist again, and one key is asked for at many offsets.
         self._decided: dict[object, Result | None] = {}
+        self._passed: dict[str, dict[str, Verified]] = {}  # by kernel version
 
     def choose(self, workload: Workload, preference: Preference, verify: Verify | None = None) -> Choice:
         """`verify` may refuse any plan that is not the default."""
@@ -93,13 +93,13 @@ class Evidence:
             plan = workload.plan(preference.knobs)
             if bar := find_fault(workload, plan, self.bars):
                 raise Barred(f"the tiling of these knobs is barred: {bar}")
-            yield self._checked(workload, Choice(plan, "knobs"), verify)
+            yield Choice(plan, "knobs", verified=self._verified(workload, plan, verify))
             return
         if result := self.deciding(preference, workload.kernel.entry.version):
             yield from self._finalists(workload, result, verify)
         plan = workload.plan()
         if not self.bars or not (bar := find_fault(workload, plan, self.bars)):
-            yield self._checked(workload, _default(plan, result), None)
+            yield _default(plan, result, self._verified(workload, plan))
             return
         if preference.use == "default":
             raise Barred(f'the default tiling is barred: {bar}. "use": "best" takes one that passed, if any')
@@ -129,25 +129,28 @@ class Evidence:
         return (result for result in self.results if result.setup.kernel_version == kernel_version)
 
     def _finalists(self, workload: Workload, result: Result, verify: Verify | None) -> Iterator[Choice]:
+        source = result.source
         for finalist in result.finalists:
-            # Knobs that were legal where they were timed need not be at these offsets.
-            with suppress(Refused):
+            try:
                 plan = workload.plan(finalist.knobs)
-                if not (self.bars and find_bar(workload, plan, self.bars)):
-                    figures = (result.default_us, finalist.time_us, result.source, result.setup.cann_version)
-                    yield self._checked(
-                        workload, Choice(plan, result.source, *figures, is_finalist=True), verify
-                    )
+                if self.bars and find_bar(workload, plan, self.bars):
+                    continue
+                verified = self._verified(workload, plan, verify)
+            except Refused:  # knobs that were legal where they were timed need not be at these offsets
+                continue
+            figures = (result.default_us, finalist.time_us, source, result.setup.cann_version)
+            yield Choice(plan, source, *figures, verified, is_finalist=True)
 
-    def _checked(self, workload: Workload, choice: Choice, verify: Verify | None) -> Choice:
-        passed: set[Verified | None] = set()
+    def _verified(self, workload: Workload, plan: Plan, verify: Verify | None = None) -> Verified | None:
+        kernel = workload.kernel
         if verify:
-            verify(workload, choice.plan)
-            passed.add("program" if workload.kernel.program else None)
-        if self.results:
-            digest = choice.plan.tiling.digest()
-            passed.update(result.verified(digest) for result in self._current(workload.kernel.entry.version))
-        return choice._replace(verified=max(passed, key=_STRENGTH.index)) if passed else choice
+            verify(workload, plan)
+        checked: Verified | None = "program" if verify and kernel.program else None
+        if not self.results:
+            return checked
+        if (passed := self._passed.get(kernel.entry.version)) is None:
+            passed = self._passed[kernel.entry.version] = _strongest(self._current(kernel.entry.version))
+        return passed.get(plan.tiling.digest(), checked)
 
 
 NO_EVIDENCE = Evidence()
@@ -160,13 +163,23 @@ def choose(
     return Evidence(results).choose(workload, preference, verify)
 
 
-def _default(plan: Plan, result: Result | None) -> Choice:
+def _default(plan: Plan, result: Result | None, verified: Verified | None) -> Choice:
     if result is None or result.default_us is None:
-        return Choice(plan, "default")
+        return Choice(plan, "default", verified=verified)
     source: Source = "measured" if result.source == "measured" and not result.finalists else "default"
-    return Choice(
-        plan, source, result.default_us, result.default_us, result.source, result.setup.cann_version
-    )
+    figures = (result.default_us, result.default_us, result.source, result.setup.cann_version)
+    return Choice(plan, source, *figures, verified)
+
+
+def _strongest(results: Iterable[Result]) -> dict[str, Verified]:
+    """By digest, the strongest check that any of these sweeps made of those bytes."""
+    checks = [
+        (digest, verified)
+        for result in results
+        for digest in (result.default_digest, *(finalist.digest for finalist in result.finalists))
+        if (verified := result.verified(digest))
+    ]
+    return dict(sorted(checks, key=lambda check: _STRENGTH.index(check[1])))
 
 
 def _still_valid(result: Result) -> Result | None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from support.exports import made_up_bar, made_up_result
-from support.stored import SOC, add, finish, hold, setup_of, strided_copy, swept
+from support.stored import SOC, add, finish, hold, key_of, setup_of, strided_copy, swept
 from tilewright.client import Offline
 from tilewright.db.bars import BarQuery, lift, list_bars
 from tilewright.db.database import Database
@@ -64,6 +64,15 @@ def test_a_bar_from_a_sweep_holds_under_every_set_up_and_changes_the_figures(db)
     assert lift(db, bar.id).lifted_at and lift(db, "0") is None
     assert (served(db, cache="cold"), rows(db)[0].best_us) == (3, 4)
     assert (list_bars(db, BarQuery()).total, list_bars(db, BarQuery(lifted=True)).total) == (0, 1)
+
+
+def test_a_fault_holds_under_other_caps_and_a_revocation_does_not(db):
+    capped = COPY | {"cores": 24}
+    import_results(db, [result := made_up_result(capped, THREE, FIVE)])
+    three, five = (finalist.knobs for finalist in result.finalists)
+    import_bars(db, [made_up_bar(COPY, three), made_up_bar(COPY, five, cause="revoked"), made_up_bar(COPY)])
+    assert [exported(db, "header").count(key.encode()) for key in (result.key, key_of(COPY))] == [1, 1]
+    assert (served(db, cores=24), rows(db)[0].best_us, rows(db)[0].revoked) == (5, 5, False)
 
 
 def test_bars_and_lifts_travel_and_an_old_file_undoes_neither(db, other):

@@ -44,7 +44,12 @@ def test_a_wrong_default_is_never_served_until_its_bar_is_lifted(standin, servic
 
     eventually(lambda: service.ask(use="default").status_code == 422)
     offline = Offline(service.http.get("/export").content)
-    for fields in (*ELSEWHERE, {"use": "default"}, {"knobs": default["knobs"]}):
+    for fields in (
+        *ELSEWHERE,
+        {"cores": 47, "knobs": default["knobs"]},
+        {"use": "default"},
+        {"knobs": default["knobs"]},
+    ):
         assert bar["id"] in service.ask(**fields).json()["detail"]
         [item] = service.http.post("/tilings", json={"soc": SOC, "workloads": [PAD | fields]}).json()["items"]
         assert "gave wrong bytes" in item["error"]

@@ -1,7 +1,10 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from support.exports import made_up_bar
 from tilewright.tiling.results import Finalist, Result, Setup
-from tilewright.tiling.winners import Preference, choose
+from tilewright.tiling.winners import Barred, Evidence, Preference, choose
 from tilewright.tiling.workloads import parse_workload
 
 
@@ -92,3 +95,47 @@ def test_knobs_that_no_longer_give_the_timed_bytes_are_not_served():
     stored = result(on_cores(8))
     stale = stored.finalists[0].model_copy(update={"digest": "0" * 32})
     assert served([stored.model_copy(update={"finalists": (stale,)})]) == DEFAULT
+
+
+def test_verified_is_the_strongest_check_of_these_very_bytes():
+    def verified(offset=0, verify=None, **preference):
+        return choose(write_at(offset), Preference(**preference), results, verify).verified
+
+    results = [result(on_cores(8), on_cores(16)), result(on_cores(8), device="npu", cache="cold")]
+    assert verified() == verified(use="default") == verified(knobs=on_cores(8)) == "npu"
+    assert verified(knobs=on_cores(16)) == verified(400, lambda workload, plan: None) == "program"
+    assert verified(400) is verified(400, use="default") is verified(knobs=on_cores(32)) is None
+
+
+SOME_KNOBS = st.sampled_from([on_cores(8), on_cores(16), on_cores(16, widen=4), TIMED.plan().knobs.to_json()])
+CACHES = st.sampled_from(["warm", "cold"])
+VERSIONS = st.sampled_from([None, "8.5.0", "9.0.0"])
+OFFSETS = st.sampled_from([0, 4, 400])
+
+
+@given(
+    st.lists(
+        st.tuples(st.lists(SOME_KNOBS, max_size=2), st.sampled_from(["sim", "npu"]), CACHES, VERSIONS),
+        max_size=3,
+    ),
+    st.lists(st.tuples(SOME_KNOBS, OFFSETS), min_size=1, max_size=3),
+    st.builds(
+        Preference,
+        use=st.sampled_from(["best", "measured", "default"]),
+        knobs=st.none() | SOME_KNOBS,
+        cache=CACHES,
+        cann_version=VERSIONS,
+    ),
+    OFFSETS,
+)
+def test_no_request_gets_a_barred_tiling_and_none_is_refused_without_one(swept, failed, preference, offset):
+    results = [
+        result(*knobs, device=device, cache=cache, cann_version=cann) for knobs, device, cache, cann in swept
+    ]
+    bars = [made_up_bar(write_at(at).to_json(), knobs) for knobs, at in failed]
+    asked = write_at(offset)
+    barred = {asked.plan(knobs).tiling for knobs, _ in failed}
+    try:
+        assert Evidence(results, bars).choose(asked, preference).plan.tiling not in barred
+    except Barred:
+        assert asked.plan(preference.knobs).tiling in barred

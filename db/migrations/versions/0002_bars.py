@@ -45,7 +45,8 @@ def upgrade() -> None:
     bars = op.create_table(
         "bars",
         sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("key", sa.Text, nullable=False, index=True),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("scope", sa.Text, nullable=False, index=True),
         sa.Column("soc", sa.Text, nullable=False),
         sa.Column("lifted", sa.Boolean, nullable=False),
         sa.Column("changed", sa.BigInteger, nullable=False, index=True),
@@ -109,7 +110,14 @@ def _bars() -> Iterator[dict[str, Any]]:
     for (key, _), (soc, bar) in found.items():
         name = hashlib.blake2b(json.dumps([key, bar]).encode(), digest_size=6).hexdigest()
         named = {"id": name, "key": key}
-        yield named | {"soc": soc, "lifted": False, "changed": tick, "bar": named | bar}
+        kind, _, _, geometry = key.rsplit("/", 3)
+        yield named | {
+            "scope": f"{kind}/{geometry}",
+            "soc": soc,
+            "lifted": False,
+            "changed": tick,
+            "bar": named | bar,
+        }
 
 
 def _bar(tiling: dict[str, Any], seconds: float) -> dict[str, Any]:
