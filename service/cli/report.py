@@ -59,9 +59,8 @@ def print_profile(profile: Profile, all_rows: bool) -> None:
         ("Calls", "Profiled µs", "Share"),
         [(it.op_type, it.engine, f"{it.calls:,}", it.total_us, f"{it.total_us / whole:.1%}") for it in shown],
     )
-    printer.say(
-        f"Loaded ops take {profile.workloads_us / whole:.1%} of the {profile.total_us:,.0f} µs profiled."
-    )
+    share = f", of which loaded ops took {profile.workloads_us / whole:.1%}" * bool(profile.workloads_us)
+    printer.say(f"The profile holds {profile.calls:,} calls in {profile.total_us:,.0f} µs{share}.")
     for note in profile.notes:
         printer.say(note)
 
@@ -100,7 +99,7 @@ class Report:
         if is_profiled:
             self._printer.table(
                 f"{title}, in µs (and blocks)",
-                ("Workload", "Op"),
+                ("Workload",),
                 ("Calls", "Profiled", f"Default,\n{self._kind}", f"Tuned,\n{self._kind}", "Speed-up"),
                 [_beside_profile(row) for row in rows],
             )
@@ -254,4 +253,10 @@ def _beside_profile(row: ResultRow) -> Sequence[object]:
         return cell(us) + f" ({blocks})" * bool(us and blocks)
 
     ours = (time(row.default_us, row.default_blocks), time(row.best_us, row.best_blocks))
-    return (*_names(row), f"{row.count:,}", time(row.profiled_us, row.profiled_blocks), *ours, _ratio(row))
+    return (
+        f"{row.op} {row.name or ''}",
+        f"{row.count:,}",
+        time(row.profiled_us, row.profiled_blocks),
+        *ours,
+        _ratio(row),
+    )

@@ -6,7 +6,7 @@ import { counted, moment } from "../format.js";
 import { pretty } from "../json.js";
 import { barsCard, VERIFIED, warningsCard } from "../parts/checks.js";
 import { comparisonCard } from "../parts/comparison.js";
-import { profiledStat } from "../parts/profile.js";
+import { profiledFigures } from "../parts/profile.js";
 import { nameOf } from "../parts/result-list.js";
 import { trialCards } from "../parts/trials.js";
 import { region } from "../region.js";
@@ -28,6 +28,7 @@ export function workloadPage({ id, signal }) {
       heading(nameOf(result), subtitle, !result.revoked && revoke),
       notices(result),
       figures(result),
+      profiledFigures(result),
       bars,
       warningsCard(result),
       charts,
@@ -55,7 +56,6 @@ function figures({ source, count, trials, ...result }) {
     stat("Tuned", time(result.best_us, source), `after ${counted(trials, "trial")}`),
     stat("Speed-up", speedup(result.speedup, source), "against the kernel’s default"),
     stat("Time saved", time(result.saved_us, source), `over ${counted(count, "call")}`),
-    profiledStat(result),
   );
 }
 

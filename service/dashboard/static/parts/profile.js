@@ -24,11 +24,16 @@ export const PROFILED_COLUMNS = [
   },
 ];
 
-export function profiledStat(result) {
+export function profiledFigures(result) {
   if (!isProfiled(result)) return null;
-  const ours = result.default_blocks != null && `our default has ${result.default_blocks}`;
-  const note = [blocks(result.profiled_blocks), ours].filter(Boolean).join("; ");
-  return stat("Profiled", duration(result.profiled_us), note);
+  return h(
+    "dl.stats",
+    null,
+    stat("Profiled time", duration(result.profiled_us), "the median of its calls"),
+    stat("Profiled blocks", result.profiled_blocks ?? "–"),
+    stat("Default blocks", result.default_blocks ?? "–"),
+    stat("Tuned blocks", result.best_blocks ?? "–"),
+  );
 }
 
 export function profileCard({ profile }) {
