@@ -120,11 +120,13 @@ class Report:
                     for row in rows
                 ],
             )
-        for row in filter(_gains, rows):
-            finalists = self._details[row.id].finalists if row.id in self._details else ()
-            if knobs := next((it.knobs for it in finalists if it.time_us == row.best_us), None):
-                settings = ", ".join(f"{name}={value}" for name, value in knobs.items())
-                self._printer.say(f"The winner for {_name(row)} has {settings}.")
+        winners = [(*_names(row), knobs) for row in filter(_gains, rows) if (knobs := self._knobs(row))]
+        self._printer.table("The winners' knobs", ("Workload", "Op", "Knobs"), (), winners)
+
+    def _knobs(self, row: ResultRow) -> str:
+        finalists = self._details[row.id].finalists if row.id in self._details else ()
+        knobs = next((it.knobs for it in finalists if it.time_us == row.best_us), {})
+        return ", ".join(f"{name}={value}" for name, value in knobs.items())
 
     def _print_doubts(self) -> None:
         details = self._details.values()
@@ -237,7 +239,7 @@ def _grouped(items: Sequence[T], key: Callable[[T], object]) -> dict[object, lis
 
 
 def _name(row: ResultRow) -> str:
-    return row.name or f"{row.op} (result {row.id})"
+    return f"{row.op} ({row.name or f'result {row.id}'})"
 
 
 def _names(row: ResultRow) -> tuple[str | None, str | None]:

@@ -90,6 +90,6 @@ def test_a_profiles_workloads_can_be_edited_and_the_report_names_the_winners_kno
     heads = json.loads(printed.splitlines()[0]) | {"attrs": {"epsilon": 1e-5}}
     shown = run_cli("tune", "-", *options, "--db", sqlite_url, stdin=json.dumps(heads)).stdout
     assert f"{heads['profiled_us']:.2f} (32)" in shown
-    assert f"The winner for {heads['name']} has cores=" in shown
+    assert f"{heads['name']}  residual_rms_norm  cores=" in shown
     assert "residual_rms_norm has no reference" in shown
     assert "other block counts" not in shown
