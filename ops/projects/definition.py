@@ -56,7 +56,9 @@ class Definition:
         first = next(iter(configs.values()), common)
         # One request serves every SoC, so one that has further tensors is left out.
         counts = len(first.inputs), len(first.outputs)
-        configs = {family: it for family, it in configs.items() if (len(it.inputs), len(it.outputs)) == counts}
+        configs = {
+            family: it for family, it in configs.items() if (len(it.inputs), len(it.outputs)) == counts
+        }
         inputs = tuple(
             each[0]._replace(is_read=any(it.is_read for it in each))
             for each in zip(first.inputs, *(config.inputs for config in configs.values()), strict=False)
