@@ -1,12 +1,16 @@
-"""Each way to declare tiling data, run on the CPU through the generated wrapper."""
+"""Each way to declare tiling data, run through the generated wrapper."""
 
 import numpy as np
 import pytest
 
 from support.projects import EXAMPLE, edited, keyed, norm_body, probe, tensor
 from tilewright.kernels.cpu.checker import Checker
+from tilewright.kernels.device import Timing
+from tilewright.kernels.npu.device import Npu
 from tilewright.ops import load
 from tilewright.tiling.workloads import parse_workload
+
+ROUNDED_DOWN = ("op_host/residual_rms_norm.cpp", "CeilDiv(rows, rowsPerCore)", "rows / rowsPerCore")
 
 
 def output(workload, dtype, **knobs):
@@ -45,15 +49,19 @@ def test_every_candidate_of_the_example_agrees_with_its_reference(dtype):
 
 
 def test_a_function_that_is_wrong_when_told_of_other_cores_fails_against_its_default(tmp_path):
-    load(
-        edited(
-            EXAMPLE,
-            tmp_path,
-            ("op_host/residual_rms_norm.cpp", "CeilDiv(rows, rowsPerCore)", "rows / rowsPerCore"),
-        )
-    )
+    load(edited(EXAMPLE, tmp_path, ROUNDED_DOWN))
     workload = parse_workload(norm_body())
     with Checker(workload) as checker:
         assert checker.check(workload.plan({"cores": 8}).tiling).ok
         [problem] = checker.check(workload.plan({"cores": 12}).tiling).problems[:1]
     assert "nothing writes element 15360 of y" in problem.text
+
+
+def test_an_npu_times_a_candidate_and_rejects_one_that_differs_from_the_default(standin, tmp_path):
+    load(edited(EXAMPLE, tmp_path / "mine", ROUNDED_DOWN))
+    standin("Ascend910B2", cann_version="9.1.0", devices=1)
+    workload = parse_workload(norm_body())
+    with Npu(0) as npu:
+        right, wrong = (npu.measure(workload, workload.plan({"cores": it}).tiling, "warm") for it in (8, 12))
+    assert isinstance(right, Timing), right
+    assert "y[60, 0]" in wrong.reason
