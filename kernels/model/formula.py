@@ -19,7 +19,7 @@ _STRIPE_BYTES = 4096  # stores this far apart overlap best
 _PAGE_BYTES = 2 << 20
 _UNKNOWN_GB_PER_S = 800  # guessed: that of 910B4
 _SIMT_ELEMENT_CYCLES = 0.25  # guessed
-_UB_ACCESS_CYCLES = 11  # by the scalar unit; a published loop takes 33 for two reads and a write
+_UB_ACCESS_CYCLES = 10  # a published scalar loop takes 34 for three of them and a basic block
 _BASIC_BLOCK_CYCLES = 5  # guessed
 _VECTOR_CALL_CYCLES = {2201: 24, 3510: 53}
 # For each 256 bytes, from the tables of hw-native-sys/pto-isa, msopmodeling and Ascend/mskpp.
@@ -31,7 +31,7 @@ _CYCLES_2201: dict[InstructionKind, float] = {
     "special": 2,
     "reduce": 7,
     "sort": 6,
-    "convert": 2,
+    "convert": 1,
     "compare": 2,
     "compact": 14,
     "gather": 16,  # guessed: the vendor's peak is 12.8
@@ -79,7 +79,7 @@ def time_us(work: Work, soc: Soc, terms: Terms) -> float:
 
 def _time_us(work: Work, footprint: Footprint, soc: Soc, terms: Terms) -> float:
     read_miss, write_miss = _miss_shares(footprint, soc, terms)
-    read_latency = _read_latency(read_miss, terms)
+    read_latency = _read_latency(read_miss, work.blocks, soc, terms)
     demand = _Demand()
     paces = [
         _pace(task, _pipe_cycles(task, read_latency, demand, soc, terms), work.buffer_sets, terms)
@@ -97,17 +97,18 @@ def _time_us(work: Work, footprint: Footprint, soc: Soc, terms: Terms) -> float:
     # Blocks beyond the core count are dispatched while earlier ones run.
     running = min(work.blocks, soc.cores)
     dispatch = (work.blocks - running) * terms.block_us * soc.clock_mhz
-    cycles = _soft_max(terms.chip_norm, waves * block, memory, dispatch)
+    cycles = _soft_max(4, waves * block, memory, dispatch)
     return _larger(terms.launch_us + running * terms.block_us + cycles / soc.clock_mhz, work.floor_us)
 
 
-def pipe_cycles(task: Task, footprint: Footprint, soc: Soc, terms: Terms) -> PipeCycles:
-    read_latency = _read_latency(_miss_shares(footprint, soc, terms)[0], terms)
+def pipe_cycles(task: Task, work: Work, soc: Soc, terms: Terms) -> PipeCycles:
+    read_latency = _read_latency(_miss_shares(work.footprint, soc, terms)[0], work.blocks, soc, terms)
     return _pipe_cycles(task, read_latency, _Demand(), soc, terms)
 
 
-def _read_latency(read_miss: float, terms: Terms) -> float:
-    return terms.read_latency_cycles + read_miss * terms.miss_latency_cycles
+def _read_latency(read_miss: float, blocks: int, soc: Soc, terms: Terms) -> float:
+    miss_cycles = terms.miss_latency_cycles + min(blocks / soc.cores, 1) * terms.crowded_miss_cycles
+    return terms.read_latency_cycles + read_miss * miss_cycles
 
 
 def _pipe_cycles(task: Task, read_latency: float, demand: _Demand, soc: Soc, terms: Terms) -> PipeCycles:

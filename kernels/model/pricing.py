@@ -49,7 +49,7 @@ class Model:
         return time_us(work, soc, self._terms[soc, work.launch])
 
     def pipe_cycles(self, task: Task, work: Work, soc: Soc) -> PipeCycles:
-        return pipe_cycles(task, work.footprint, soc, self._terms[soc, work.launch])
+        return pipe_cycles(task, work, soc, self._terms[soc, work.launch])
 
     def what_if(self, program: Program | Work, soc: Soc, cache: Cache = "warm") -> tuple[float, ...]:
         """The price with the guessed terms halved and doubled, in the same order for every program."""

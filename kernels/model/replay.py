@@ -42,17 +42,26 @@ def start_blocks(core: CoreTrace) -> int:
     return core.steps[0].basic_blocks if core.steps else core.basic_blocks
 
 
+def _size(step: Step) -> int:
+    return step.amount + step.calls * _CALL_SIZES[step.pipe]
+
+
 class Replay:
     def __init__(self, core: CoreTrace, cycles: PipeCycles) -> None:
         """`cycles` are those of all that the core does after its start."""
-        accesses = core.ub_scalars + core.global_reads + core.global_writes
-        sizes = [core.basic_blocks - start_blocks(core) + accesses * _CALL_SIZES[SCALAR], 0, 0, 0]
-        sizes[VECTOR] = sum([row.repeats + row.calls * _CALL_SIZES[VECTOR] for row in core.vectors])
+        self._stretches = stretches(core)
+        amounts = [core.basic_blocks - start_blocks(core), sum([row.repeats for row in core.vectors]), 0, 0]
         for row in core.transfers:
-            pipe = STORE if row.store else LOAD
-            sizes[pipe] += row.calls * (row.bursts * row.burst_bytes + _CALL_SIZES[pipe])
-        self._core, self._sizes = core, sizes
-        self._rates = [total / max(size, 1) for total, size in zip(cycles, (*sizes, 1, 1), strict=True)]
+            amounts[STORE if row.store else LOAD] += row.calls * row.bursts * row.burst_bytes
+        seen = [sum([run[-1].basic_blocks - run[0].basic_blocks for run in self._stretches]), 0, 0, 0]
+        self._sizes = [seen[SCALAR], 0, 0, 0]
+        for step in core.steps:
+            seen[step.pipe] += step.amount
+            self._sizes[step.pipe] += _size(step)
+        # How much more each pipe does in the whole run than in the stretches.
+        self._scales = [max(amount / max(part, 1), 1) for amount, part in zip(amounts, seen, strict=True)]
+        whole = (*map(mul, self._sizes, self._scales), 1, 1)
+        self._rates = [total / max(size, 1) for total, size in zip(cycles, whole, strict=True)]
 
     def play(self, steps: Sequence[Step]) -> Iterator[Played]:
         """One stretch, from idle pipes."""
@@ -74,7 +83,7 @@ class Replay:
                 issued = after(issued, step.scalar_waits)
             free[SCALAR] = issued = self._delayed(issued, SCALAR, step.basic_blocks - previous.basic_blocks)
             start = after(issued if issued.cycles >= free[pipe].cycles else free[pipe], step.waits)
-            free[pipe] = end = self._delayed(start, pipe, step.amount + step.calls * _CALL_SIZES[pipe])
+            free[pipe] = end = self._delayed(start, pipe, _size(step))
             if pipe in _LATENCIES:
                 end = self._delayed(end, _LATENCIES[pipe], 1)
             numbers[pipe].append(step.last)
@@ -84,19 +93,14 @@ class Replay:
 
     def longest_path(self) -> Path:
         """What the stretches show is taken to hold for the whole run."""
-        on_path, seen = [0.0] * len(Path._fields), [0.0] * 4
-        for steps in stretches(self._core):
-            played = list(self.play(steps))
-            moment: Moment | None = max([each.end for each in played], key=attrgetter("cycles"))
+        on_path = [0.0] * len(Path._fields)
+        for steps in self._stretches:
+            moment: Moment | None = max([each.end for each in self.play(steps)], key=attrgetter("cycles"))
             while moment:
                 on_path[moment.delay] += moment.size
                 moment = moment.before
-            seen[SCALAR] += steps[-1].basic_blocks - steps[0].basic_blocks
-            for each in played:
-                seen[each.step.pipe] += each.free.size
-        shares = [part / max(whole, 1) for part, whole in zip(on_path, seen, strict=False)]
-        scale = sum(map(mul, self._rates, self._sizes)) / max(sum(map(mul, self._rates, seen)), 1)
-        return Path(*shares, *[count * scale for count in on_path[4:]])
+        shares = [part / max(whole, 1) for part, whole in zip(on_path, self._sizes, strict=False)]
+        return Path(*shares, *[on_path[latency] * self._scales[pipe] for pipe, latency in _LATENCIES.items()])
 
     def _delayed(self, moment: Moment, delay: int, size: float) -> Moment:
         return Moment(moment.cycles + size * self._rates[delay], delay, size, moment)

@@ -15,6 +15,7 @@ class Terms(NamedTuple):
     read_latency_cycles: float
     write_latency_cycles: float
     miss_latency_cycles: float  # more, for a read that misses L2
+    crowded_miss_cycles: float  # more again, when every core of the chip is at work
     core_read_bytes_per_cycle: float
     core_write_bytes_per_cycle: float
     read_burst_cycles: float
@@ -32,7 +33,6 @@ class Terms(NamedTuple):
     turnaround: float  # HBM time lost for each byte, when reads and writes mix
     sharing_cost: float  # a factor on memory time, when all cores read the same data
     pipe_norm: float  # how fully the slowest pipe of a core hides the others
-    chip_norm: float  # and the slowest of cores, memory and dispatch the others
     # Guessed, since no published timing covers them. Each is a factor on a cost.
     nddma: float
     simt: float
@@ -61,8 +61,8 @@ FIRST_GUESSES: dict[str, float] = {
     "call_cycles/3510": 40,
     "read_latency_cycles": 240,
     "write_latency_cycles": 200,
-    "miss_latency_cycles/2201": 200,
-    "miss_latency_cycles/3510": 500,
+    "miss_latency_cycles": 200,
+    "crowded_miss_cycles": 300,
     "core_read_bytes_per_cycle/2201": 100,
     "core_read_bytes_per_cycle/3510": 56,
     "core_write_bytes_per_cycle/2201": 80,
@@ -88,7 +88,6 @@ FIRST_GUESSES: dict[str, float] = {
     "turnaround/3510": 0.2,
     "sharing_cost": 1.6,
     "pipe_norm": 4,
-    "chip_norm": 4,
     **dict.fromkeys(GUESSED, 1.0),
 }
 

@@ -14,7 +14,7 @@ from pydantic import Field
 from tilewright.kernels.cpu.trace import LOAD, STORE, VECTOR, Trace
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.model.replay import Replay, stretches
-from tilewright.kernels.model.traced import logged_core, task_of_core, work_of_trace
+from tilewright.kernels.model.traced import logged_core, task_of_core
 from tilewright.kernels.model.work import Control, Task, Work, work_of
 from tilewright.kernels.program import Instruction, Program, tasks_by_core
 from tilewright.tiling.results import Cache
@@ -114,9 +114,9 @@ def timeline(program: Program, soc: Soc, model: Model, cache: Cache = "warm") ->
     )
 
 
-def timeline_of_trace(trace: Trace, struct: bytes, soc: Soc, model: Model, cache: Cache = "warm") -> Timeline:
+def timeline_of_trace(trace: Trace, work: Work, soc: Soc, model: Model) -> Timeline:
     """Of the core that makes the most calls. A tile begins with each load that follows other work."""
-    work, core = work_of_trace(trace, struct, soc, cache), logged_core(trace)
+    core = logged_core(trace)
     pricer = _Pricer(model, work, soc)
     start = pricer.launch_us + pricer.control(work.start)
     replay = Replay(core, model.pipe_cycles(task_of_core(trace, core), work, soc))

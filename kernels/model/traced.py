@@ -171,5 +171,7 @@ def _task(core: CoreTrace, start: int, moves: Mapping[_Shape, Move]) -> Task:
 def _instructions(rows: Iterable[Vectors]) -> Iterator[Instruction]:
     """A repeat takes as long whatever its mask. Exp, Sqrt and all else without a kind count as special."""
     for row in rows:
-        elements = max(row.elements, row.repeats * _REPEAT_BYTES // max(row.width, 1))
-        yield Instruction(_KINDS.get(row.instruction, "special"), elements, row.width, row.calls)
+        kind = _KINDS.get(row.instruction, "special")
+        repeat_bytes = 2 * _REPEAT_BYTES if kind == "transpose" else _REPEAT_BYTES
+        elements = max(row.elements, row.repeats * repeat_bytes // max(row.width, 1))
+        yield Instruction(kind, elements, row.width, row.calls)

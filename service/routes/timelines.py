@@ -46,8 +46,8 @@ async def _draw(service: Service, op: Op, fields: object) -> Drawing:
             moved, drawn = traffic(program), timeline(program, soc, model, cache)
         else:
             with closing(CpuInspector(workload, deadline_s=RUN_DEADLINE_S)) as inspector:
-                trace = inspector.trace(tiling)
-            moved, drawn = traffic_of_trace(trace), timeline_of_trace(trace, tiling.data, soc, model, cache)
+                trace, work = inspector.trace(tiling), inspector.work(workload, tiling, cache)
+            moved, drawn = traffic_of_trace(trace), timeline_of_trace(trace, work, soc, model)
         loaded, stored = (list(map(int, each)) for each in (moved.loaded_bytes, moved.stored_bytes))
         return drawing(loaded_bytes=loaded, stored_bytes=stored, timeline=drawn)
 
