@@ -7,14 +7,17 @@ import pytest
 
 from tilewright.kernels.cpu.compiler import build_binary
 from tilewright.kernels.cpu.launch import Buffer, Launch, run_here
+from tilewright.ops import load
+from tilewright.tiling import registry
 from tilewright.tiling.launches import ByValue, Variant
+from tilewright.tiling.workloads import parse_workload
 
 needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
 
-def built(source, arch=2201, auto_sync=True, entry="kernel"):
+def built(source, arch=2201, auto_sync=True, entry="kernel", using=True):
     """The source's lines keep their numbers, under the name kernel.cpp."""
-    text = f'#include "kernel_operator.h"\nusing namespace AscendC;\n#line 1 "kernel.cpp"\n{source}'
+    text = f'#include "kernel_operator.h"\n{"using namespace AscendC;" * using}\n#line 1 "kernel.cpp"\n{source}'
     return build_binary(Variant((("kernel.cpp", text),), entry, arch, auto_sync=auto_sync))
 
 
@@ -34,3 +37,12 @@ def run(binary, *arguments, block_dim=1, **options):
         for number, given in enumerate(arguments, 1)
     ]
     return run_here(Launch(binary, block_dim, passed, buffers, **options))
+
+
+def op_apart(op_file, **fields):
+    """A workload of the file's op, which the registry does not keep."""
+    registry.all_ops()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(registry, "_ops", dict(registry._ops))
+        [op] = load(op_file)
+        return parse_workload({"op": op.name, "soc": "Ascend910B2", **fields})

@@ -46,10 +46,13 @@ void SyncAll(CALL_SITE)
     OnCpu::SyncCores(site, 0, true);
 }
 
-// On the device the cores count in `shared`, which must start as zeros.
+// On the device each core counts in its own block of `shared`.
 template <bool onlyVectorCores = true>
 void SyncAll(const GlobalTensor<int32_t> &shared, const LocalTensor<int32_t> &local, int32_t cores = 0, CALL_SITE)
 {
+    if (OnCpu::Computes() && *shared.GetPhyAddr(8 * GetBlockIdx()) == -1) {
+        OnCpu::Problem(OnCpu::Kind::UNINITIALIZED, site, "SyncAll counts in global memory that must start as zeros");
+    }
     OnCpu::SyncCores(site, cores, false);
 }
 
