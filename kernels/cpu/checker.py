@@ -184,7 +184,7 @@ class Checker:
     def _differences(self, trace: Trace, gaps: dict[str, Finding]) -> Iterator[Finding]:
         for name, got in self.outputs.items():
             if difference := self.case.difference(name, got):
-                byte = self._first_wrong_byte(name)
+                byte = (difference.element or 0) * self.case.tensors[name].width
                 stores = [
                     (store.high - store.low, store.file, store.line, core.block)
                     for core in trace.cores
@@ -196,16 +196,6 @@ class Checker:
                 core = core if len({block for *_, block in stores}) == 1 else None
                 wrong = Finding("wrong", difference.text, file, line, core, difference.by_tolerance)
                 yield gaps.get(name, wrong)
-
-    def _first_wrong_byte(self, name: str) -> int:
-        width, low, high = self.case.tensors[name].width, 0, self.case.tensors[name].elements
-        while high - low > 1:
-            middle = (low + high) // 2
-            is_early = self.case.difference(
-                name, self.outputs[name][low * width : middle * width], slice(low, middle)
-            )
-            low, high = (low, middle) if is_early else (middle, high)
-        return low * width
 
 
 def _verdict(outcome: Outcome, computed: bool = False) -> Verdict:

@@ -31,6 +31,7 @@ _ARCH_MACROS = {
 }
 _INCLUDED = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<](\w[\w+-]*(?:[./][\w+-]+)*)[">]', re.MULTILINE)
 _FOR_CUBE = re.compile(r"__cube__|__mix__\s*\(\s*[1-9]")
+_ENTRY_MARK = "__entry__"  # the entry passes through the preprocessor too
 _EXPORTS = """
 extern "C" __attribute__((visibility("default"))) void tilewright_describe(int64_t *fields)
 {{ ::OnCpu::Entry<decltype(&{entry})>::Describe(fields); }}
@@ -89,8 +90,14 @@ class HostCompiler:
         return _EngineCompiler().identity + _digest()
 
     def compile(self, variant: Variant, folder: Path) -> Path:
-        # The device's compiler has its types built in, so a source may use them before any include.
-        (folder / "all.cpp").write_text(f'#include <runner/entry.h>\n#include "{variant.files[0][0]}"\n')
+        # Our headers come first: a source may use the built-in types anywhere, and its macros have any name.
+        lines = [
+            "#include <runner/entry.h>",
+            *(f"#define {name} {value}" for name, value in variant.defines),
+            f'#include "{variant.files[0][0]}"',
+            f"{_ENTRY_MARK} {variant.entry}",
+        ]
+        (folder / "all.cpp").write_text("\n".join(lines) + "\n")
         # A header that nobody has, such as acl/acl.h, is empty.
         for name in {name for _, text in variant.files for name in _INCLUDED.findall(text)}:
             with suppress(OSError):
@@ -107,7 +114,7 @@ class _NeedsNewerLookup(Exception):
 
 
 def _compile(variant: Variant, folder: Path, standard: str) -> Path:
-    macros = [f"__NPU_ARCH__={variant.arch}", *_ARCH_MACROS[variant.arch], *map("=".join, variant.defines)]
+    macros = [f"__NPU_ARCH__={variant.arch}", *_ARCH_MACROS[variant.arch]]
     options = (
         f"-std={standard}",
         *(f"-D{macro}" for macro in macros),
@@ -118,10 +125,10 @@ def _compile(variant: Variant, folder: Path, standard: str) -> Path:
     text = code = ""
     try:
         _run(folder, *options, "-E", "all.cpp", "-o", "all.ii")
-        text = (folder / "all.ii").read_text("utf-8", "surrogateescape")
+        text, _, entry = (folder / "all.ii").read_text("utf-8", "surrogateescape").rpartition(_ENTRY_MARK)
         source = Source(text, str(INCLUDE))
         code = source.code
-        device = f'{source.for_host_compiler()}\n# 1 "the entry"\n{_exports(source, variant.entry)}\n'
+        device = f'{source.for_host_compiler()}\n# 1 "the entry"\n{_exports(source, entry.strip())}\n'
         (folder / "device.ii").write_text(device, "utf-8", "surrogateescape")
         own_flags = _CLANG_FLAGS if "clang" in _version(find_compiler()) else _GCC_FLAGS
         # With built-ins, the call of a kernel named `hypot` or `exp` is dropped as having no effect.

@@ -19,9 +19,7 @@ _UNKNOWN_NAME = re.compile(
     r"|(?:undeclared identifier|unknown type name|no arguments to) '(\w+)'"
 )
 _UNKNOWN_FORM = re.compile(r"no matching (?:member )?function for call to '(?:[^'(]*::)?(\w+)")
-_OUR_SCOPE = re.compile(
-    r"(?:of|in|namespace|class|struct) '(?:const |class |struct )*(?:AscendC|LocalT|GlobalT)"
-)
+_OUR_SCOPE = re.compile(r"'(?:const |class |struct )*(?:AscendC|LocalT|GlobalT)")
 _MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
 # The host's, and parts of kernel_operator.h.
 _NEEDLESS_HEADER = re.compile(

@@ -17,7 +17,9 @@ needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 
 def built(source, arch=2201, auto_sync=True, entry="kernel", using=True):
     """The source's lines keep their numbers, under the name kernel.cpp."""
-    text = f'#include "kernel_operator.h"\n{"using namespace AscendC;" * using}\n#line 1 "kernel.cpp"\n{source}'
+    text = (
+        f'#include "kernel_operator.h"\n{"using namespace AscendC;" * using}\n#line 1 "kernel.cpp"\n{source}'
+    )
     return build_binary(Variant((("kernel.cpp", text),), entry, arch, auto_sync=auto_sync))
 
 

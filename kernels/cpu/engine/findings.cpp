@@ -51,7 +51,8 @@ void Stop(Kind kind, Site site, const char *format, ...)
 void RequireRange(const Call &call, const char *parameter, int64_t value, int64_t least, int64_t most)
 {
     if (value < least || value > most) {
-        Stop(Kind::PARAMETER, call.site, "%s takes %ld to %ld %s, and gets %ld", call.name, least, most, parameter, value);
+        Stop(Kind::PARAMETER, call.site, "%s takes %ld to %ld %s, and gets %ld", call.name, least, most, parameter,
+             value);
     }
 }
 
@@ -59,7 +60,8 @@ void RequireType(const Call &call, Type type, Types on2201, Types on3510)
 {
     if (type == Type::OTHER) Stop(Kind::LACKING, call.site, "the CPU runner lacks %s for this type", call.name);
     if (!((run->arch == 2201 ? on2201 : on3510) >> int(type) & 1)) {
-        Problem(Kind::PARAMETER, call.site, "%s cannot take %s on architecture %ld", call.name, NameOf(type), run->arch);
+        Problem(Kind::PARAMETER, call.site, "%s cannot take %s on architecture %ld", call.name, NameOf(type),
+                run->arch);
     }
 }
 

@@ -17,7 +17,8 @@ static Memory &MemoryAt(const void *pointer)
     const auto nearest = std::min_element(run->memories.begin(), run->memories.end(),
                                           [&](const Memory &a, const Memory &b) { return distance(a) < distance(b); });
     if (nearest == run->memories.end() || distance(*nearest)[0] > std::abs(address)) {
-        Stop(Kind::BOUNDS, Here().site, "%s uses the address %#lx, which is null or lies in no tensor", Here().name, address);
+        Stop(Kind::BOUNDS, Here().site, "%s uses the address %#lx, which is null or lies in no tensor", Here().name,
+             address);
     }
     return *nearest;
 }
@@ -27,8 +28,9 @@ static bool RequireInside(const Memory &memory, int64_t begin, int64_t end, bool
 {
     if (begin < 0 || end > memory.bytes) {
         const bool isMild = !writes && begin >= 0 && end - memory.bytes < BLOCK && core->now.pipe == LOAD;
-        Report(Kind::BOUNDS, isMild, Here().site, "%s reaches outside its tensor: it %s bytes %ld to %ld of %s, which has %ld",
-               Here().name, writes ? "writes" : "reads", begin, end, memory.name, memory.bytes);
+        Report(Kind::BOUNDS, isMild, Here().site,
+               "%s reaches outside its tensor: it %s bytes %ld to %ld of %s, which has %ld", Here().name,
+               writes ? "writes" : "reads", begin, end, memory.name, memory.bytes);
         return false;
     }
     return true;
@@ -37,8 +39,8 @@ static bool RequireInside(const Memory &memory, int64_t begin, int64_t end, bool
 static bool RequireWritable(const Memory &memory, int64_t offset)
 {
     if (memory.role != Role::IN) return true;
-    Problem(Kind::BOUNDS, Here().site, "%s writes byte %ld of %s, which is declared as an input only", Here().name, offset,
-            memory.name);
+    Problem(Kind::BOUNDS, Here().site, "%s writes byte %ld of %s, which is declared as an input only", Here().name,
+            offset, memory.name);
     return false;
 }
 
@@ -76,8 +78,10 @@ struct Clash {
             return MissingSync(other.stamp, otherWrites, writes, memory.name, first);
         }
         if (IsReported(Kind::RACE, isRounding, Here().site)) return;
-        Report(Kind::RACE, isRounding, Here().site, "%s %s %lu byte(s) from byte %lu of %s, which core %u %s by %s, with no "
-               "sync between them", Here().name, writes ? "writes" : "reads", bytes, first, memory.name, other.core,
+        Report(Kind::RACE, isRounding, Here().site,
+               "%s %s %lu byte(s) from byte %lu of %s, which core %u %s by %s, with no "
+               "sync between them",
+               Here().name, writes ? "writes" : "reads", bytes, first, memory.name, other.core,
                otherWrites ? "writes" : "reads", Describe(other.stamp).c_str());
     }
 };
@@ -112,9 +116,11 @@ static void Read(Memory &memory, int64_t begin, int64_t end, uint32_t access, ui
 static void RequireOwnLine(const Memory &memory, uint32_t other, int64_t line)
 {
     if (!other || !IsRival(run->accesses[other]) || IsReported(Kind::RACE, false, Here().site)) return;
-    Problem(Kind::RACE, Here().site, "%s writes within bytes %ld to %ld of %s, as core %u does by %s. A scalar write goes "
-            "back as that whole cache line, so one undoes the other", Here().name, line * CACHE_LINE,
-            (line + 1) * CACHE_LINE, memory.name, run->accesses[other].core, Describe(run->accesses[other].stamp).c_str());
+    Problem(Kind::RACE, Here().site,
+            "%s writes within bytes %ld to %ld of %s, as core %u does by %s. A scalar write goes "
+            "back as that whole cache line, so one undoes the other",
+            Here().name, line * CACHE_LINE, (line + 1) * CACHE_LINE, memory.name, run->accesses[other].core,
+            Describe(run->accesses[other].stamp).c_str());
 }
 
 // With `values`, bytes that do not change clash with nothing: cores often overlap to keep their tails aligned.
@@ -177,8 +183,8 @@ int64_t WholeBlocks(const Call &call, uint64_t count, int bits)
 {
     const uint64_t bytes = count * bits / 8;
     if (bytes % BLOCK) {
-        Warning(Kind::ALIGNMENT, call.site, "%s moves only whole blocks of 32 bytes, so %lu of these %lu bytes", call.name,
-                bytes / BLOCK * BLOCK, bytes);
+        Warning(Kind::ALIGNMENT, call.site, "%s moves only whole blocks of 32 bytes, so %lu of these %lu bytes",
+                call.name, bytes / BLOCK * BLOCK, bytes);
     }
     return bytes / BLOCK;
 }
@@ -225,17 +231,21 @@ static void Store(Memory &memory, int64_t offset, int64_t bytes, uint32_t addres
             if (!HoldsGarbage(memory, write, from, to)) return;
             isSpoiled = true;
             if (write || memory.role != Role::OUT) return;
-            Problem(Kind::UNINITIALIZED, Here().site, "an atomic %s builds on byte %lu of %s, which nothing has written. If "
-                    "the caller clears it, declare it as an input too", Here().name, from, memory.name);
+            Problem(Kind::UNINITIALIZED, Here().site,
+                    "an atomic %s builds on byte %lu of %s, which nothing has written. If "
+                    "the caller clears it, declare it as an input too",
+                    Here().name, from, memory.name);
         });
     }
-    const bool isClean = core->hasRawPointer || (!marks[begin] && !memcmp(marks + begin, marks + begin + 1, end - begin - 1));
+    const bool isClean =
+        core->hasRawPointer || (!marks[begin] && !memcmp(marks + begin, marks + begin + 1, end - begin - 1));
     for (int64_t from = begin, to; from < end; from = to) {
         const bool isGarbage = !isClean && marks[from];
         for (to = isClean ? end : from; to < end && bool(marks[to]) == isGarbage;) ++to;
         Write(memory, from, to, accesses[isGarbage || isSpoiled], atomic ? nullptr : values + from);
     }
-    if (atomic) return Combine(registers.atomic, registers.atomicType, memory.start + begin, values + begin, end - begin);
+    if (atomic)
+        return Combine(registers.atomic, registers.atomicType, memory.start + begin, values + begin, end - begin);
     memcpy(memory.start + begin, values + begin, end - begin);
 }
 
@@ -277,12 +287,15 @@ void Move(const Call &call, const Transfer &move)
 
     const auto touch = move.stores ? Reads : Writes;
     if (ubPitch == padded) touch(move.local, 0, RoundUp(move.bursts * padded, BLOCK));
-    for (int64_t burst = 0; burst < move.bursts && ubPitch != padded; ++burst) touch(move.local, burst * ubPitch, padded);
+    for (int64_t burst = 0; burst < move.bursts && ubPitch != padded; ++burst)
+        touch(move.local, burst * ubPitch, padded);
 
     CountTransfer({core->now.place, move.stores, index, move.bursts, move.bytes, isSingle ? 0 : pitch,
-                   isSingle ? 0 : ubPitch, move.width, move.bypassesL2, atomic}, offset, span);
+                   isSingle ? 0 : ubPitch, move.width, move.bypassesL2, atomic},
+                  offset, span);
     if (run->logsTransfers) {
-        run->log.push_back({core->registers.block, move.stores, index, offset, move.bursts, move.bytes, pitch, ubPitch});
+        run->log.push_back(
+            {core->registers.block, move.stores, index, offset, move.bursts, move.bytes, pitch, ubPitch});
     }
     if ((move.stores && !RequireWritable(memory, offset)) || !run->computes) return;
 
@@ -311,8 +324,10 @@ void ReportGarbage()
             if (!access.garbage) return;
             const Place &place = run->places[access.stamp.place];
             if (IsReported(Kind::UNINITIALIZED, false, place.site)) return;
-            Problem(Kind::UNINITIALIZED, place.site, "%s stores a value at byte %lu of %s that stems from UB or other memory "
-                    "that nothing wrote", place.name, from, memory.name);
+            Problem(Kind::UNINITIALIZED, place.site,
+                    "%s stores a value at byte %lu of %s that stems from UB or other memory "
+                    "that nothing wrote",
+                    place.name, from, memory.name);
             run->findings.back().core = access.core;
         });
     }

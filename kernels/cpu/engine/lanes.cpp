@@ -37,8 +37,8 @@ static void ApplyMask(const Call &call, const Lanes &given, int64_t lanes)
     } else if (given.form == Lanes::FIRST) {
         if (given.low > uint64_t(lanes)) {
             // The register has 128 bits, and wider types ignore the upper ones.
-            Report(Kind::PARAMETER, given.low <= 128, call.site, "%s takes a mask of 0 to %ld for this type, and gets %ld", call.name, lanes,
-                    int64_t(given.low));
+            Report(Kind::PARAMETER, given.low <= 128, call.site,
+                   "%s takes a mask of 0 to %ld for this type, and gets %ld", call.name, lanes, int64_t(given.low));
         }
         const auto ones = [](int64_t count) { return count >= 64 ? ~0ull : count > 0 ? (1ull << count) - 1 : 0; };
         registers.maskLow = ones(given.low), registers.maskHigh = ones(given.low - 64);
@@ -88,7 +88,8 @@ static void ForParts(const Shape &shape, const Operand &operand, int64_t first, 
     }
     for (int64_t repeat = first; repeat < end; ++repeat) {
         for (int i = 0; i < shape.count; ++i) {
-            const int64_t stop = std::min<int64_t>(shape.stretches[i].end, repeat + 1 == shape.repeats ? shape.lastLanes : REPEAT);
+            const int64_t stop =
+                std::min<int64_t>(shape.stretches[i].end, repeat + 1 == shape.repeats ? shape.lastLanes : REPEAT);
             for (int64_t lane = shape.stretches[i].first, next; lane < stop; lane = next) {
                 next = isPacked ? stop : std::min(stop, (lane / inBlock + 1) * inBlock);
                 const int64_t within = lane / inBlock * operand.blockStride * BLOCK_BITS + lane % inBlock * bits;
@@ -133,7 +134,8 @@ static bool Fetch(const Operand &operand, int64_t bit, int64_t lanes, uint8_t *v
     }
     Widen(operand.type, values, ub + start / 8, lanes);
     if (!from[0] && !memcmp(from, from + 1, lanes * width - 1)) return false;
-    for (int64_t i = 0; i < lanes; ++i) marks[i] = std::any_of(from + i * width, from + (i + 1) * width, [](uint8_t mark) { return mark; });
+    for (int64_t i = 0; i < lanes; ++i)
+        marks[i] = std::any_of(from + i * width, from + (i + 1) * width, [](uint8_t mark) { return mark; });
     return true;
 }
 
@@ -175,8 +177,10 @@ static void RequireNoFeedback(const Call &call, const Shape &shape, const Operan
     for (int64_t repeat = 0; repeat < shape.repeats; ++repeat) {
         forBlocks(source, repeat, [&](int64_t block) {
             if (!written[block]) return;
-            Problem(Kind::PARAMETER, call.site, "the operands of %s overlap: repeat %ld reads byte %ld of UB, which an earlier "
-                    "repeat writes", call.name, repeat, block * BLOCK);
+            Problem(Kind::PARAMETER, call.site,
+                    "the operands of %s overlap: repeat %ld reads byte %ld of UB, which an earlier "
+                    "repeat writes",
+                    call.name, repeat, block * BLOCK);
         });
         forBlocks(target, repeat, [&](int64_t block) { written[block] = true; });
     }
@@ -192,14 +196,16 @@ struct Batch {
     bool isBitwise;
     int64_t first, end, lanes;
 
-    alignas(64) static inline uint8_t values[MOST_OPERANDS][BATCH_LANES * sizeof(float)], marks[MOST_OPERANDS][BATCH_LANES];
+    alignas(64) static inline uint8_t values[MOST_OPERANDS][BATCH_LANES * sizeof(float)],
+        marks[MOST_OPERANDS][BATCH_LANES];
 
     // Calls `visit(bit, lanes, lanes before)`.
     template <typename Function>
     void ForOperand(int i, Function visit)
     {
         lanes = 0;
-        ForParts(shape, operands[i], first, end, [&](int64_t bit, int64_t some, int64_t) { visit(bit, some, lanes), lanes += some; });
+        ForParts(shape, operands[i], first, end,
+                 [&](int64_t bit, int64_t some, int64_t) { visit(bit, some, lanes), lanes += some; });
     }
 
     void RunLoop()
@@ -214,14 +220,16 @@ struct Batch {
         if (count == 1) ForOperand(0, [](int64_t, int64_t, int64_t) {});
         for (int i = 1; i < count; ++i) {
             ForOperand(i, [&](int64_t bit, int64_t some, int64_t done) {
-                hasGarbage |= Fetch(operands[i], bit, some, values[i] + done * WideBytes(operands[i].type), marks[i] + done);
+                hasGarbage |=
+                    Fetch(operands[i], bit, some, values[i] + done * WideBytes(operands[i].type), marks[i] + done);
             });
         }
         RunLoop();
         if (hasGarbage) MarkLanes();
         if (hasGarbage && isBitwise) return PutBits();
         ForOperand(0, [&](int64_t bit, int64_t some, int64_t done) {
-            Put(operands[0], bit, some, values[0] + done * WideBytes(operands[0].type), hasGarbage ? marks[0] + done : nullptr);
+            Put(operands[0], bit, some, values[0] + done * WideBytes(operands[0].type),
+                hasGarbage ? marks[0] + done : nullptr);
         });
     }
 
@@ -249,7 +257,8 @@ struct Batch {
         }
         RunLoop();
         ForOperand(0, [&](int64_t bit, int64_t some, int64_t done) {
-            for (int64_t at = done * width, to = operands[0].view.address + bit / 8; at < (done + some) * width; ++at, ++to) {
+            for (int64_t at = done * width, to = operands[0].view.address + bit / 8; at < (done + some) * width;
+                 ++at, ++to) {
                 ub[to] = results[at], garbage[to] = results[at] ^ values[0][at];
             }
         });
@@ -270,7 +279,8 @@ static bool Begin(Shape &shape, const Call &call, const Lanes &lanes, int bits)
     FindShape(shape, call, lanes, bits);
     if (shape.elements) IssueVector(call, shape.elements, bits / 8, shape.repeats);
     if (!shape.elements && (run->strict || run->arch == 3510)) {
-        Warning(Kind::PARAMETER, call.site, "%s has no elements, and architecture 3510 may still write some", call.name);
+        Warning(Kind::PARAMETER, call.site, "%s has no elements, and architecture 3510 may still write some",
+                call.name);
     }
     return shape.elements;
 }
@@ -294,7 +304,8 @@ void MapLanes(const Call &call, const Lanes &lanes, const Operand *operands, int
     const Uncounted ours;
     const bool isBitwise = IsBitwise(call, operands, count);
     for (int64_t first = 0; first < shape.repeats; first += batch) {
-        Batch{shape, operands, count, loop, function, isBitwise, first, std::min(first + batch, shape.repeats), 0}.Compute();
+        Batch{shape, operands, count, loop, function, isBitwise, first, std::min(first + batch, shape.repeats), 0}
+            .Compute();
     }
 }
 

@@ -25,7 +25,8 @@ static double Seconds()
 
 static uint8_t *Map(void *at, size_t bytes, int protection, int flags, int file = -1, int64_t offset = 0)
 {
-    void *start = mmap(at, bytes, protection, flags | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED), file, offset);
+    void *start = mmap(at, bytes, protection,
+                       flags | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED), file, offset);
     if (start == MAP_FAILED) throw std::bad_alloc();
     return static_cast<uint8_t *>(start);
 }
@@ -52,7 +53,8 @@ static void MapMemory()
         if (memory.start) continue;
         memory.start = Reserve(RoundUp(memory.bytes, PAGE_BYTES), GUARD_BYTES + RoundUp(memory.bytes, PAGE_BYTES));
         if (!memory.hasData || !memory.bytes) continue;
-        Map(memory.start, memory.bytes, memory.role == Role::IN ? PROT_READ : PROT_READ | PROT_WRITE, MAP_FIXED, memory.file, memory.fileOffset);
+        Map(memory.start, memory.bytes, memory.role == Role::IN ? PROT_READ : PROT_READ | PROT_WRITE, MAP_FIXED,
+            memory.file, memory.fileOffset);
     }
     for (int64_t i = 0; i < run->argumentCount; ++i) {
         if (run->argumentBuffers[i] >= 0) run->arguments[i] = &run->memories[run->argumentBuffers[i]].start;
@@ -65,16 +67,19 @@ static void OnSignal(int signal, siginfo_t *details, void *)
     const char *when = site.line ? "after this line" : "before its first call";
     const uint8_t *address = static_cast<uint8_t *>(details->si_addr);
     if (signal == SIGFPE) Stop(Kind::CRASH, site, "the kernel divides an integer by zero %s", when);
-    if (signal != SIGSEGV && signal != SIGBUS) Stop(Kind::CRASH, site, "the kernel crashes %s: %s", when, strsignal(signal));
+    if (signal != SIGSEGV && signal != SIGBUS)
+        Stop(Kind::CRASH, site, "the kernel crashes %s: %s", when, strsignal(signal));
     if (address >= ub && address < ub + UB_WINDOW) NeedsData();
     for (const Memory &memory : run->memories) {
         const int64_t offset = address - memory.start;
         if (offset < -int64_t(GUARD_BYTES) || offset >= 2 * memory.bytes + int64_t(GUARD_BYTES)) continue;
         if (offset < 0 || offset >= memory.bytes) {
-            Stop(Kind::BOUNDS, site, "a pointer reaches byte %ld of %s %s, and it has %ld", offset, memory.name, when, memory.bytes);
+            Stop(Kind::BOUNDS, site, "a pointer reaches byte %ld of %s %s, and it has %ld", offset, memory.name, when,
+                 memory.bytes);
         }
         if (!memory.hasData) NeedsData();
-        Stop(Kind::BOUNDS, site, "a pointer writes byte %ld of %s %s, and it is declared as an input only", offset, memory.name, when);
+        Stop(Kind::BOUNDS, site, "a pointer writes byte %ld of %s %s, and it is declared as an input only", offset,
+             memory.name, when);
     }
     const bool inStack = core && address < core->stack && address >= core->stack - STACK_BYTES;
     Stop(Kind::CRASH, site, "the kernel %s %s", inStack ? "overflows its stack" : "follows a stray pointer", when);
@@ -84,15 +89,22 @@ static void CatchSignals(bool catches)
 {
     static uint8_t stack[1 << 17];
     const stack_t spare{stack, 0, sizeof stack};
-    struct sigaction action {};
-    if (catches) sigaltstack(&spare, nullptr), action.sa_sigaction = OnSignal, action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+    struct sigaction action{};
+    if (catches)
+        sigaltstack(&spare, nullptr), action.sa_sigaction = OnSignal, action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     for (int signal : SIGNALS) sigaction(signal, &action, nullptr);
 }
 
 void CheckDeadline()
 {
     if (Seconds() < run->endsAt) return;
-    Stop(Kind::HANG, core->site, "the kernel has not ended within %g s, and this was its last call", run->deadlineSeconds);
+    const auto ranAsLong = [](const auto &ended) { return uint64_t(ended.second.basicBlocks) >= basicBlocks / 2; };
+    if (std::any_of(run->traces.begin(), run->traces.end(), ranAsLong)) {
+        Stop(Kind::LACKING, {}, "the CPU runner needs more than %g s for this launch: %zu of its %ld blocks have ended",
+             run->deadlineSeconds, run->traces.size(), run->blocks);
+    }
+    Stop(Kind::HANG, core->site, "the kernel has not ended within %g s, and this was its last call",
+         run->deadlineSeconds);
 }
 
 void DeclareMixed() { run->isMixed = true; }
@@ -185,8 +197,9 @@ static void RunAll()
         }
         if (anyRan) continue;
         core = run->live.front().get();
-        Stop(Kind::DEADLOCK, core->waitsAt.site, "%s would wait for ever: only %ld of the %ld cores that it waits for get there",
-             core->waitsAt.name, run->channels[core->channel].signals, core->wantedSignals);
+        Stop(Kind::DEADLOCK, core->waitsAt.site,
+             "%s would wait for ever: only %ld of the %ld cores that it waits for get there", core->waitsAt.name,
+             run->channels[core->channel].signals, core->wantedSignals);
     }
 }
 

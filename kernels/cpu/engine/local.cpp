@@ -31,8 +31,9 @@ static void Outside(const View &view, int64_t begin, int64_t end, bool writes)
     if (!view.position && !view.end) {
         Problem(Kind::BOUNDS, Here().site, "%s %s a LocalTensor that was never given a buffer", Here().name, verb);
     } else {
-        Report(Kind::BOUNDS, isMild, Here().site, "%s reaches past its UB buffer: it %s bytes %ld to %ld, and the buffer has %u",
-               Here().name, verb, begin - view.begin, end - view.begin, view.end - view.begin);
+        Report(Kind::BOUNDS, isMild, Here().site,
+               "%s reaches past its UB buffer: it %s bytes %ld to %ld, and the buffer has %u", Here().name, verb,
+               begin - view.begin, end - view.begin, view.end - view.begin);
     }
     if (begin < 0 || end > int64_t(UB_WINDOW)) Leave();
 }
@@ -116,8 +117,8 @@ void *LocalElement(Site site, const View &view, uint64_t offset, Type type, int 
         memset(garbage + address, 0, width);
         core->touched = std::max<uint32_t>(core->touched, address + width);
     } else if (garbage[address] == 0xFF && !core->hasRawPointer) {
-        Warning(Kind::UNINITIALIZED, site, "GetValue reads byte %u of UB, whose value stems from memory that nothing wrote",
-                address);
+        Warning(Kind::UNINITIALIZED, site,
+                "GetValue reads byte %u of UB, whose value stems from memory that nothing wrote", address);
     }
     return ub + address;
 }
@@ -145,8 +146,10 @@ void RequireReservedUbFree()
     if (!user.name) return;
     core->ub.Look(RESERVED_UB, RESERVED_UB + RESERVED_UB_USED, [&](const UbCell &cell, uint64_t, uint64_t) {
         if (!cell.write.number) return;
-        Problem(Kind::OVERFLOW_, user.site, "%s overwrites UB from byte %lu, which must stay free for it, but %s keeps data "
-                "there", user.name, RESERVED_UB, Describe(cell.write).c_str());
+        Problem(Kind::OVERFLOW_, user.site,
+                "%s overwrites UB from byte %lu, which must stay free for it, but %s keeps data "
+                "there",
+                user.name, RESERVED_UB, Describe(cell.write).c_str());
     });
 }
 

@@ -13,8 +13,9 @@ int BitsOf(Type type)
 
 const char *NameOf(Type type)
 {
-    static constexpr const char *NAMES[] = {"bits",  "int4",   "int8", "uint8",    "int16", "uint16", "int32", "uint32",
-                                            "int64", "uint64", "half", "bfloat16", "float", "double", "this type"};
+    static constexpr const char *NAMES[] = {"bits",   "int4",     "int8",   "uint8",  "int16",
+                                            "uint16", "int32",    "uint32", "int64",  "uint64",
+                                            "half",   "bfloat16", "float",  "double", "this type"};
     return NAMES[int(type)];
 }
 
@@ -60,8 +61,10 @@ void Widen(Type type, void *values, const uint8_t *from, int64_t count)
     float *floats = static_cast<float *>(values);
     const auto bits = [&](int64_t i) { return uint16_t(from[2 * i] | from[2 * i + 1] << 8); };
     if (!IsShortFloat(type)) memcpy(values, from, count * BitsOf(type) / 8);
-    if (type == Type::HALF) for (int64_t i = 0; i < count; ++i) floats[i] = FromHalf(bits(i));
-    if (type == Type::BFLOAT16) for (int64_t i = 0; i < count; ++i) floats[i] = FromBfloat(bits(i));
+    if (type == Type::HALF)
+        for (int64_t i = 0; i < count; ++i) floats[i] = FromHalf(bits(i));
+    if (type == Type::BFLOAT16)
+        for (int64_t i = 0; i < count; ++i) floats[i] = FromBfloat(bits(i));
 }
 
 void Narrow(Type type, uint8_t *to, const void *values, int64_t count)
@@ -69,8 +72,10 @@ void Narrow(Type type, uint8_t *to, const void *values, int64_t count)
     const float *floats = static_cast<const float *>(values);
     const auto put = [&](int64_t i, uint16_t bits) { memcpy(to + 2 * i, &bits, 2); };
     if (!IsShortFloat(type)) memcpy(to, values, count * BitsOf(type) / 8);
-    if (type == Type::HALF) for (int64_t i = 0; i < count; ++i) put(i, ToHalf(floats[i]));
-    if (type == Type::BFLOAT16) for (int64_t i = 0; i < count; ++i) put(i, ToBfloat(floats[i]));
+    if (type == Type::HALF)
+        for (int64_t i = 0; i < count; ++i) put(i, ToHalf(floats[i]));
+    if (type == Type::BFLOAT16)
+        for (int64_t i = 0; i < count; ++i) put(i, ToBfloat(floats[i]));
 }
 
 // Any finite value of any type, as digits * 2^exponent.
@@ -123,7 +128,8 @@ static double AsFloat(Type type, const Exact &value, Rounding mode)
 static uint64_t AsInteger(Type type, const Exact &value, Rounding mode)
 {
     const bool isSigned = type == Type::INT4 || int(type) % 2 == 0;
-    const uint64_t most = ~0ull >> (64 - BitsOf(type) + isSigned), limit = value.negative ? isSigned * (most + 1) : most;
+    const uint64_t most = ~0ull >> (64 - BitsOf(type) + isSigned),
+                   limit = value.negative ? isSigned * (most + 1) : most;
     const uint64_t size = TopBit(value) > 63 ? limit : std::min(Units(value, 0, mode), limit);
     return value.negative ? -size : size;
 }
@@ -152,7 +158,8 @@ void Convert(Type to, void *results, Type from, const void *values, int64_t coun
     for (int64_t i = 0; i < count; ++i) {
         double real = 0;
         if (IsFloat(from)) {
-            real = from == Type::DOUBLE ? static_cast<const double *>(values)[i] : static_cast<const float *>(values)[i];
+            real =
+                from == Type::DOUBLE ? static_cast<const double *>(values)[i] : static_cast<const float *>(values)[i];
         }
         const Exact value = IsFloat(from) ? ExactOf(real) : IntegerAt(from, values, i);
         if (!IsFloat(to)) {
@@ -175,7 +182,9 @@ static void CombineAs(Atomic operation, Type type, uint8_t *to, const uint8_t *f
         T a, b;
         Widen(type, &a, to + at, 1);
         Widen(type, &b, from + at, 1);
-        const T result = operation == Atomic::ADD ? T(a + b) : a != a || (operation == Atomic::MAX ? a > b : a < b) ? a : b;
+        const T result = operation == Atomic::ADD                               ? T(a + b)
+                         : a != a || (operation == Atomic::MAX ? a > b : a < b) ? a
+                                                                                : b;
         Narrow(type, to + at, &result, 1);
     }
 }

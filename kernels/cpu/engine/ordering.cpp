@@ -75,19 +75,19 @@ void MissingSync(const Stamp &earlier, bool earlierWrites, bool writes, const ch
     // These two units start their calls in order, so only a read of what is still being written is sure to hurt.
     // A scalar write has long landed once a later call has ended, and the vendor's own operators count on that.
     const bool isOutlasted = *std::max_element(core->after.begin(), core->after.end()) > earlier.number;
-    const bool isMild = (from == VECTOR && to == VECTOR && writes) || (from == SCALAR && (!earlierWrites || isOutlasted));
+    const bool isMild =
+        (from == VECTOR && to == VECTOR && writes) || (from == SCALAR && (!earlierWrites || isOutlasted));
     if (IsReported(Kind::SYNC, isMild, Here().site)) return;
     const std::string cure = from == to ? std::string("PipeBarrier<PIPE_") + PIPE_NAMES[to] + ">"
                                         : std::string(PIPE_NAMES[from]) + "_" + PIPE_NAMES[to] + " flag or queue";
-    Report(Kind::SYNC, isMild, Here().site, "missing wait: %s %s byte %lu of %s while %s may still be %s it; no %s "
-           "lies between them", Here().name, writes ? "writes" : "reads", byte, memory, Describe(earlier).c_str(),
+    Report(Kind::SYNC, isMild, Here().site,
+           "missing wait: %s %s byte %lu of %s while %s may still be %s it; no %s "
+           "lies between them",
+           Here().name, writes ? "writes" : "reads", byte, memory, Describe(earlier).c_str(),
            earlierWrites ? "writing" : "reading", cure.c_str());
 }
 
-void Sync(Pipe from, Pipe to)
-{
-    Learn(to, ClockOf(from));
-}
+void Sync(Pipe from, Pipe to) { Learn(to, ClockOf(from)); }
 
 void Barrier(Pipe pipe)
 {
@@ -117,8 +117,8 @@ void SetFlag(Site site, Pipe from, Pipe to, int id)
         Warning(Kind::SYNC, site, "flag %d of %s_%s is set while a queue has it set: take the id from FetchEventID", id,
                 source, target);
     } else if (run->strict && to != SCALAR && clock[to] < flag.lastWait) {
-        Warning(Kind::SYNC, site, "flag %d of %s_%s is set again before its last wait is sure to have ended", id, source,
-                target);
+        Warning(Kind::SYNC, site, "flag %d of %s_%s is set again before its last wait is sure to have ended", id,
+                source, target);
     }
     CountFlag(from);
     flag.sets.push_back(clock);

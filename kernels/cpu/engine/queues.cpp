@@ -49,13 +49,15 @@ int NewQueue(Site site, const View &all, int buffers, int depth, Pipe producer, 
 static Queue &QueueOf(const char *name, Site site, int queue)
 {
     core->site = site;
-    if (size_t(queue) >= core->queues.size()) Stop(Kind::DEADLOCK, site, "%s uses a queue that no InitBuffer has set up", name);
+    if (size_t(queue) >= core->queues.size())
+        Stop(Kind::DEADLOCK, site, "%s uses a queue that no InitBuffer has set up", name);
     return core->queues[queue];
 }
 
 static Slot &SlotOf(const char *name, Site site, const View &view)
 {
-    if (size_t(view.slot) >= core->slots.size()) Stop(Kind::PARAMETER, site, "%s gets a tensor that no queue gave", name);
+    if (size_t(view.slot) >= core->slots.size())
+        Stop(Kind::PARAMETER, site, "%s gets a tensor that no queue gave", name);
     return core->slots[view.slot];
 }
 
@@ -88,8 +90,10 @@ View Allocate(Site site, int id)
         Receive(slot.freed);
         return slot.view;
     }
-    Stop(Kind::DEADLOCK, site, "AllocTensor would wait for ever: its queue has %d buffer(s), and the one taken on line %d "
-         "has had no FreeTensor", queue.buffers, core->slots[queue.first + queue.cursor].site.line);
+    Stop(Kind::DEADLOCK, site,
+         "AllocTensor would wait for ever: its queue has %d buffer(s), and the one taken on line %d "
+         "has had no FreeTensor",
+         queue.buffers, core->slots[queue.first + queue.cursor].site.line);
 }
 
 void Enqueue(Site site, int id, const View &view, Pipe from, Pipe to)
@@ -98,7 +102,8 @@ void Enqueue(Site site, int id, const View &view, Pipe from, Pipe to)
     Slot &slot = SlotOf("EnQue", site, view);
     if (queue.depth) {
         if (int(queue.waiting.size()) == queue.depth) {
-            Stop(Kind::DEADLOCK, site, "EnQue finds its queue full: its depth is %d, and no DeQue has made room", queue.depth);
+            Stop(Kind::DEADLOCK, site, "EnQue finds its queue full: its depth is %d, and no DeQue has made room",
+                 queue.depth);
         }
         queue.waiting.push_back(view.slot);
     }

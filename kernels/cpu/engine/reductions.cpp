@@ -56,7 +56,9 @@ static std::pair<uint64_t, uint64_t> Folded(Fold fold, Type type, const Repeats 
         case Type::UINT32: return FoldAs<uint32_t>(fold, type, source);
         case Type::INT64: return FoldAs<int64_t>(fold, type, source);
         case Type::UINT64: return FoldAs<uint64_t>(fold, type, source);
-        case Type::HALF: case Type::BFLOAT16: case Type::FLOAT: return FoldAs<float>(fold, type, source);
+        case Type::HALF:
+        case Type::BFLOAT16:
+        case Type::FLOAT: return FoldAs<float>(fold, type, source);
         default: Leave();  // the call has reported its type
     }
 }
@@ -107,7 +109,8 @@ void ReduceGroups(const Call &call, Fold fold, const Lanes &lanes, const View &t
 {
     if (!core->registers.maskCounts) RequireRange(call, "repeats", lanes.repeats, 0, 255);
     const Repeats source = ReadRepeats(call, lanes, from);
-    const int width = BitsOf(from.type) / 8, groups = source.lanes / group, wide = std::max(width, 4 * IsShortFloat(from.type));
+    const int width = BitsOf(from.type) / 8, groups = source.lanes / group,
+              wide = std::max(width, 4 * IsShortFloat(from.type));
     const int bytes = order == Order::ORDER_ONLY_VALUE ? width : order == Order::ORDER_ONLY_INDEX ? 4 : 2 * width;
     if (!source.count) return;
     RequireAligned(to, std::min<int>(groups * bytes, BLOCK));

@@ -42,7 +42,8 @@ void BeginCall(Pipe pipe)
         steps.rounds += !steps.rounds || (pipe == LOAD && !steps.isLoading);
         steps.isLoading = pipe == LOAD;
     }
-    steps.call = {0, pipe, steps.rounds, core->calls, 1, 0, int64_t(basicBlocks), core->after, core->known[SCALAR], false};
+    steps.call = {0,    pipe, steps.rounds, core->calls, 1, 0, int64_t(basicBlocks), core->after, core->known[SCALAR],
+                  false};
 }
 
 void EndSteps()

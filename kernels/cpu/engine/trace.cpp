@@ -19,7 +19,10 @@ static void CountVector(const Call &call, int64_t elements, int width, int64_t r
     core->trace.steps.call.amount += repeats;
 }
 
-void Cost(const Call &call, int64_t elements, int width, int64_t times) { CountVector(call, elements, width, -1, times); }
+void Cost(const Call &call, int64_t elements, int width, int64_t times)
+{
+    CountVector(call, elements, width, -1, times);
+}
 
 void IssueVector(const Call &call, int64_t elements, int width, int64_t repeats)
 {
@@ -45,7 +48,9 @@ void CountTransfer(const TransferShape &shape, int64_t offset, int64_t span)
 
 bool DoSameWork(const Trace &a, const Trace &b)
 {
-    const auto sameTransfers = [](const TransferRow &x, const TransferRow &y) { return x.shape == y.shape && x.calls == y.calls; };
+    const auto sameTransfers = [](const TransferRow &x, const TransferRow &y) {
+        return x.shape == y.shape && x.calls == y.calls;
+    };
     const auto sameVectors = [](const VectorRow &x, const VectorRow &y) {
         return x.name == y.name && x.calls == y.calls && x.elements == y.elements;
     };
@@ -108,15 +113,16 @@ struct Writer {
     void Put(int64_t block, const Trace &trace, bool isBusiest)
     {
         Raw("[");
-        Row(block, trace.steps.rounds, trace.drains, trace.coreSyncs, trace.basicBlocks, trace.localScalars, trace.globalReads,
-            trace.globalWrites, trace.ubBytes);
+        Row(block, trace.steps.rounds, trace.drains, trace.coreSyncs, trace.basicBlocks, trace.localScalars,
+            trace.globalReads, trace.globalWrites, trace.ubBytes);
         List(trace.transfers, [&](const TransferRow &row) {
             Raw("[");
             for (int64_t field : row.shape) Put(field);
             for (int64_t field : {row.calls, row.addressBits, row.low, row.high, row.step}) Put(field);
             text += ']';
         });
-        List(trace.vectors, [&](const VectorRow &it) { Row(it.name, it.kind, it.width, it.calls, it.elements, it.repeats); });
+        List(trace.vectors,
+             [&](const VectorRow &it) { Row(it.name, it.kind, it.width, it.calls, it.elements, it.repeats); });
         List(isBusiest ? trace.steps.kept : std::vector<Step>(), [&](const Step &it) {
             Row(it.number, it.pipe, it.round, it.last, it.calls, it.amount, it.basicBlocks, int64_t(it.waits[VECTOR]),
                 int64_t(it.waits[LOAD]), int64_t(it.waits[STORE]), int64_t(it.scalarWaits[VECTOR]),

@@ -15,4 +15,6 @@ class Seeded:
         return {"cores": [2, 4, 64], "fault": range(64)}
 
     def launch(self, soc, cores=4, fault=0):
-        return Launch(cores, ["x", "y", "workspace", np.uint32(4096), np.uint32(fault)], workspace_bytes=1 << 14)
+        return Launch(
+            cores, ["x", "y", "workspace", np.uint32(4096), np.uint32(fault)], workspace_bytes=1 << 14
+        )

@@ -15,7 +15,13 @@ from support.cpu import built, needs_compiler, run
 pytestmark = [needs_compiler, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 COUNT = 2048
 TYPES = {"half": np.float16, "bfloat16_t": bfloat16, "float": np.float32, "int8_t": np.int8}
-TYPES |= {"uint8_t": np.uint8, "int16_t": np.int16, "uint16_t": np.uint16, "int32_t": np.int32, "int64_t": np.int64}
+TYPES |= {
+    "uint8_t": np.uint8,
+    "int16_t": np.int16,
+    "uint16_t": np.uint16,
+    "int32_t": np.int32,
+    "int64_t": np.int64,
+}
 MODES = ["NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"]
 
 # Three buffers come from global memory, one statement runs on them, and the first goes back.
@@ -35,8 +41,8 @@ void Framed(GM_ADDR *memory, Statement statement)
     PipeBarrier<PIPE_ALL>();
     DataCopy(global[0], ub[0], 1 << 14);
 }
-#define CASE(number, T, U, ...) \\
-    if (which == number) Framed<T, U>(memory, [&](auto z, auto x, auto y) { __VA_ARGS__; });
+#define CASE(number, To, From, ...) \\
+    if (which == number) Framed<To, From>(memory, [&](auto z, auto x, auto y) { using T = To; __VA_ARGS__; });
 __global__ void kernel(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint64_t *p, int32_t which)
 {
     GM_ADDR memory[] = {a, b, c};
@@ -44,7 +50,7 @@ __global__ void kernel(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint64_t *p, int32_t whi
 
 
 class Statements:
-    """Each is a result type, a source type and code that uses z, x, y and the parameters p. One build has all."""
+    """Each is a result type, a source type, and code on z, x, y and the parameters p. One build has all."""
 
     def __init__(self, *statements, arch=2201):
         self.statements, self.arch = statements, arch
@@ -75,7 +81,9 @@ def numbers(name, seed):
     scales = 2.0 ** random.integers(-30, 8, COUNT // 4)
     values[0::4] = (random.integers(-4096, 4096, COUNT // 4) * scales).astype(dtype)
     values[1::4] = (random.integers(-600, 600, COUNT // 4) / 4).astype(dtype)
-    values[:12] = np.array([0, -0.0, np.inf, -np.inf, np.nan, 65504, 65519, 65520, -65520, 2**31, -0.5, 2**-25])
+    values[:12] = np.array(
+        [0, -0.0, np.inf, -np.inf, np.nan, 65504, 65519, 65520, -65520, 2**31, -0.5, 2**-25]
+    )
     return values
 
 
@@ -114,8 +122,14 @@ EXACT = {
     "DataCopy(z, y, 2048); Axpy(z, x, 0.5, 2048)": (["float"], lambda x, y: y + x / 2),
     "DataCopy(z, x, {4, 1, 2, 0})": (["float"], lambda x, y: x[:96].reshape(4, 24)[:, :8].ravel()),
     "Brcb(z, x, 3, {1, 8})": (["float"], lambda x, y: x[:24].repeat(8)),
-    "uint32_t a[] = {9, 7}, b[] = {9, 1}; Broadcast<half, 2, 1>(z, x, a, b)": (["half"], lambda x, y: x[:9].repeat(7)),
-    "uint32_t a[] = {9, 8}, b[] = {1, 8}; BroadCast<float, 2, 0>(z, x, a, b)": (["float"], lambda x, y: np.tile(x[:8], 9)),
+    "uint32_t a[] = {9, 7}, b[] = {9, 1}; Broadcast<half, 2, 1>(z, x, a, b)": (
+        ["half"],
+        lambda x, y: x[:9].repeat(7),
+    ),
+    "uint32_t a[] = {9, 8}, b[] = {1, 8}; BroadCast<float, 2, 0>(z, x, a, b)": (
+        ["float"],
+        lambda x, y: np.tile(x[:8], 9),
+    ),
     "for (int i = 0; i < 2048; ++i) z(i) = x(i) * y.GetValue(i)": (["half", "bfloat16_t"], np.multiply),
 }
 NEAR = {
@@ -152,7 +166,9 @@ def whole(value, mode):
     if value == low:
         return low
     away = math.floor(abs(value) + Fraction(1, 2)) * (1 if value > 0 else -1)
-    return {"FLOOR": low, "CEIL": low + 1, "TRUNC": int(value), "ROUND": away, "ODD": low | 1}.get(mode, round(value))
+    return {"FLOOR": low, "CEIL": low + 1, "TRUNC": int(value), "ROUND": away, "ODD": low | 1}.get(
+        mode, round(value)
+    )
 
 
 def rounded(value, target, mode, to_whole):
@@ -177,13 +193,20 @@ CASTS = {
     ("half", "float"): MODES,
     **{(to, "float"): FIVE for to in ("bfloat16_t", "float", "int16_t", "int32_t", "int64_t")},
     **{(to, "half"): FIVE for to in ("int8_t", "uint8_t", "int16_t", "int32_t")},
-    **dict.fromkeys([("int32_t", "bfloat16_t"), ("half", "int16_t"), ("float", "int32_t"), ("float", "int64_t")], FIVE),
+    **dict.fromkeys(
+        [("int32_t", "bfloat16_t"), ("half", "int16_t"), ("float", "int32_t"), ("float", "int64_t")], FIVE
+    ),
     **{("float", source): ["NONE"] for source in ("half", "bfloat16_t", "int16_t")},
     **{("half", source): ["NONE"] for source in ("int8_t", "uint8_t")},
     **{pair: ["NONE"] for pair in [("int16_t", "int32_t"), ("int64_t", "int32_t"), ("int32_t", "int64_t")]},
 }
 CAST = "Cast(z, x, RoundMode(p[0]), 2048)"
-PACKING = ("half", "half", "auto q = y.template ReinterpretCast<int4b_t>(); Cast(q, x, RoundMode::CAST_RINT, 2048); Cast(z, q, RoundMode::CAST_NONE, 2048)")  # fmt: skip
+PACKING = (
+    "half",
+    "half",
+    "auto q = y.template ReinterpretCast<int4b_t>(); "
+    "Cast(q, x, RoundMode::CAST_RINT, 2048); Cast(z, q, RoundMode::CAST_NONE, 2048)",
+)
 CASTING = Statements(*((*pair, CAST) for pair in CASTS), PACKING)
 
 
@@ -209,7 +232,8 @@ def test_constants_round_as_values_do():
     listed = ", ".join(map(repr, values))
     source = f"""constexpr half HALVES[] = {{{listed}}}; constexpr bfloat16_t SHORTS[] = {{{listed}}};
         static_assert(half(0.5) * bfloat16_t(-3) == -1.5f);
-        __global__ void kernel(half *a, bfloat16_t *b) {{ for (int i = 0; i < 10; ++i) a[i] = HALVES[i], b[i] = SHORTS[i]; }}"""
+        __global__ void kernel(half *a, bfloat16_t *b)
+        {{ for (int i = 0; i < 10; ++i) a[i] = HALVES[i], b[i] = SHORTS[i]; }}"""
     halves, shorts = np.zeros(10, np.float16), np.zeros(10, bfloat16)
     run(built(source), halves, shorts)
     assert_same(halves, np.array(values))
@@ -220,13 +244,19 @@ STRIDES = "{p[3], p[4], p[5], p[6], p[7], p[8]}"
 FORMS = {
     "bits": f"Sub(z, x, y, p, p[2], {STRIDES})",
     "first": f"Sub(z, x, y, p[0], p[2], {STRIDES})",
-    "register": f"SetVectorMask<half>(p[1], p[0]); Sub<decltype(z.GetValue(0)), false>(z, x, y, 0, p[2], {STRIDES})",
+    "register": f"SetVectorMask<half>(p[1], p[0]); Sub<T, false>(z, x, y, 0, p[2], {STRIDES})",
     "counter": f"SetMaskCount(); Sub(z, x, y, p[0], 1, {STRIDES})",
 }
-COMPARE = "auto bits = z[2048].template ReinterpretCast<uint8_t>(); Compare(bits, x, y, CMPMODE(p[0]), 2048); "
+COMPARE = (
+    "auto bits = z[2048].template ReinterpretCast<uint8_t>(); Compare(bits, x, y, CMPMODE(p[0]), 2048); "
+)
 CHOICES = {
-    COMPARE + "Select(z, bits, x, y, SELMODE::VSEL_TENSOR_TENSOR_MODE, 2000)": lambda bits, x, y: np.where(bits, x, y),
-    COMPARE + "Select(z, bits, x, 7, SELMODE::VSEL_TENSOR_SCALAR_MODE, 2000)": lambda bits, x, y: np.where(bits, x, 7),
+    COMPARE + "Select(z, bits, x, y, SELMODE::VSEL_TENSOR_TENSOR_MODE, 2000)": lambda bits, x, y: np.where(
+        bits, x, y
+    ),
+    COMPARE + "Select(z, bits, x, 7, SELMODE::VSEL_TENSOR_SCALAR_MODE, 2000)": lambda bits, x, y: np.where(
+        bits, x, 7
+    ),
     COMPARE + "Select(z, bits, x, y, SELMODE::VSEL_CMPMASK_SPR, 2000)": lambda bits, x, y: np.where(
         np.resize(bits[: 256 // x.itemsize], COUNT), x, y
     ),
@@ -234,17 +264,24 @@ CHOICES = {
 REDUCTIONS = {
     "ReduceSum(z, x, y, 1000)": lambda x: [x[:1000].sum()],
     "ReduceSum(z, x, y, 20, 5, 16)": lambda x: [x.reshape(-1, 512 // x.itemsize)[:5, :20].sum()],
-    "ReduceSum(y, x, y, 99); z.SetValue(0, GetAccVal<decltype(z.GetValue(0))>())": lambda x: [x[:99].sum()],
+    "ReduceSum(y, x, y, 99); z.SetValue(0, GetAccVal<T>())": lambda x: [x[:99].sum()],
     "ReduceMax(z, x, y, 1000, true)": lambda x: [x[:1000].max(), as_index(x[:1000].argmax(), x)],
     "ReduceMin(z, x, y, 1000)": lambda x: [x[:1000].min(), 0],
     "WholeReduceSum(z, x, 30, 4, 1, 1, 8)": lambda x: repeats(x)[:4, :30].sum(1),
     "WholeReduceMax(z, x, 30, 1, 1, 1, 8)": lambda x: [x[:30].max(), as_index(x[:30].argmax(), x)],
-    "WholeReduceMin(z, x, 30, 4, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE)": lambda x: repeats(x)[:4, :30].min(1),
-    "BlockReduceSum(z, x, 3, 256 / sizeof(z(0)), 1, 1, 8)": lambda x: repeats(x)[:3].reshape(24, -1).sum(1),
-    "BlockReduceMax(z, x, 1, 64 / sizeof(z(0)), 1, 1, 8)": lambda x: [*x.reshape(-1, 32 // x.itemsize)[:2].max(1), 0],
-    "PairReduceSum(z, x, 2, 256 / sizeof(z(0)), 1, 1, 8)": lambda x: repeats(x)[:2].reshape(-1, 2).sum(1),
+    "WholeReduceMin(z, x, 30, 4, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE)": lambda x: repeats(x)[:4, :30].min(
+        1
+    ),
+    "BlockReduceSum(z, x, 3, 256 / sizeof(T), 1, 1, 8)": lambda x: repeats(x)[:3].reshape(24, -1).sum(1),
+    "BlockReduceMax(z, x, 1, 64 / sizeof(T), 1, 1, 8)": lambda x: [
+        *x.reshape(-1, 32 // x.itemsize)[:2].max(1),
+        0,
+    ],
+    "PairReduceSum(z, x, 2, 256 / sizeof(T), 1, 1, 8)": lambda x: repeats(x)[:2].reshape(-1, 2).sum(1),
 }
-LANES = Statements(*((name, name, code) for code in (*FORMS.values(), *CHOICES, *REDUCTIONS) for name in FLOATS))
+LANES = Statements(
+    *((name, name, code) for code in (*FORMS.values(), *CHOICES, *REDUCTIONS) for name in FLOATS)
+)
 
 
 def repeats(x):
@@ -265,11 +302,18 @@ def test_masks_repeats_and_strides(name, form, data):
     block_strides = [data.draw(st.integers(least, 4)) for least in (1, 0, 0)]
     repeat_strides = [data.draw(st.integers(0, 40)) for _ in range(3)]
     x, y, z = np.random.default_rng(0).integers(-99, 99, (3, (1 << 14) // dtype.itemsize)).astype(dtype)
-    got = LANES((name, name, FORMS[form]), x, y, z, [mask % 2**64, mask >> 64, count, *block_strides, *repeat_strides])
+    got = LANES(
+        (name, name, FORMS[form]), x, y, z, [mask % 2**64, mask >> 64, count, *block_strides, *repeat_strides]
+    )
     if form == "counter":
         active = [divmod(element, lanes) for element in range(mask)]
     else:
-        active = [(r, lane) for r in range(count) for lane in range(lanes) if (lane < mask if form == "first" else mask >> lane & 1)]
+        active = [
+            (r, lane)
+            for r in range(count)
+            for lane in range(lanes)
+            if (lane < mask if form == "first" else mask >> lane & 1)
+        ]
     for repeat, lane in active:
         to, a, b = (
             (repeat * repeat_stride + lane // in_block * block_stride) * in_block + lane % in_block
@@ -283,7 +327,9 @@ def test_masks_repeats_and_strides(name, form, data):
 @pytest.mark.parametrize("code", CHOICES, ids=["tensors", "scalar", "same bits"])
 def test_compare_and_select(name, code):
     x, y = numbers(name, 0), numbers(name, 1)
-    for mode, holds in enumerate([np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal]):
+    for mode, holds in enumerate(
+        [np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal]
+    ):
         wanted = CHOICES[code](holds(x, y), x, y).astype(x.dtype)[:2000]
         assert LANES((name, name, code), x, y, p=[mode])[:2000].tobytes() == wanted.tobytes()
 

@@ -18,16 +18,19 @@ __global__ __aicore__ void kernel(GM_ADDR x, __gm__ int32_t *steps, GM_ADDR y, u
     const LocalTensor<float> tile = buffer.Get<float>();
     GlobalTensor<float> xs, ys;
     GlobalTensor<int32_t> table;
-    xs.SetGlobalBuffer((__gm__ float *)x), ys.SetGlobalBuffer((__gm__ float *)y), table.SetGlobalBuffer(steps);
+    xs.SetGlobalBuffer((__gm__ float *)x), ys.SetGlobalBuffer((__gm__ float *)y);
+    table.SetGlobalBuffer(steps);
     uint32_t step = way == GLOBAL_STEP ? table.GetValue(0) : way == POINTER_STEP ? steps[0] : 64;
-    if (way == LOCAL_STEP) DataCopy(buffer.Get<int32_t>(), table, 8), step = buffer.Get<int32_t>().GetValue(0);
+    if (way == LOCAL_STEP) DataCopy(buffer.Get<int32_t>(), table, 8), step = buffer.Get<int32_t>()(0);
     const uint32_t share = AlignUp(DivCeil(n, GetBlockNum()), 64), first = GetBlockIdx() * share;
-    for (uint32_t at = first; at < min(first + share, n - 64 * (way == STOPS_SHORT)) && way != IDLE; at += step) {
+    const uint32_t end = way == IDLE ? 0 : min(first + share, n - 64 * (way == STOPS_SHORT));
+    for (uint32_t at = first; at < end; at += step) {
         PipeBarrier<PIPE_ALL>();
         DataCopy(tile, xs[at], step);
         PipeBarrier<PIPE_ALL>();
         if (way == SCALES) Muls(tile, tile, tile.GetValue(0) * 0 + 1, step);
-        if (way == DOUBLES || (way == FLOAT_STEERS && tile.GetValue(0) > 0)) Muls(tile, tile, 1 + (way == DOUBLES), step);
+        if (way == FLOAT_STEERS && tile.GetValue(0) > 0) Muls(tile, tile, 1, step);
+        if (way == DOUBLES) Muls(tile, tile, 2, step);
         PipeBarrier<PIPE_ALL>();
         DataCopy(ys[at], tile, step);
     }
@@ -42,11 +45,12 @@ class Mine:
     n: int = 64 * 12001
     usual: int = 0
     def tensors(self):
-        return {"x": In([self.n], "float32"), "steps": In([8], "int32", data=32), "y": Out([self.n], "float32")}
+        return {"x": In(self.n, "float32"), "steps": In(8, "int32", data=32), "y": Out(self.n, "float32")}
     def knobs(self, soc):
         return {"cores": range(1, 49), "way": range(9)}
     def launch(self, soc, cores=48, way=None):
-        return Launch(cores, ["x", "steps", "y", np.uint32(self.n), np.uint32(self.usual if way is None else way)])
+        way = self.usual if way is None else way
+        return Launch(cores, ["x", "steps", "y", np.uint32(self.n), np.uint32(way)])
 """
 PLAIN, SCALES, GLOBAL_STEP, POINTER_STEP, LOCAL_STEP, FLOAT_STEERS, DOUBLES, IDLE, STOPS_SHORT = range(9)
 
@@ -94,7 +98,9 @@ def test_a_trace_needs_no_memory_for_its_tensors(op_file):
 def test_with_no_reference_the_default_is_the_judge(op_file):
     workload = op_apart(op_file, n=4096)
     with Checker(workload) as checker:
-        [wrong], [gap] = (checker.check(workload.plan({"way": way}).tiling).problems for way in (DOUBLES, STOPS_SHORT))
+        [wrong], [gap] = (
+            checker.check(workload.plan({"way": way}).tiling).problems for way in (DOUBLES, STOPS_SHORT)
+        )
     assert (wrong.kind, wrong.core) == ("wrong", 0) and "the default tiling has" in wrong.text
     assert str(gap) == "unwritten: nothing writes element 4032 of y, which has 4096"
 

@@ -96,7 +96,9 @@ def test_a_fault_is_found_on_its_line(check, fault):
 def test_a_read_that_is_rounded_up_is_only_a_warning(check):
     verdict = check("ROUNDED_READ")
     assert verdict.ok
-    assert [warning.identity for warning in verdict.warnings] == [("bounds", str(SOURCE), line_of("ROUNDED_READ"))]
+    assert [warning.identity for warning in verdict.warnings] == [
+        ("bounds", str(SOURCE), line_of("ROUNDED_READ"))
+    ]
 
 
 @pytest.mark.parametrize("fault", ["CUBE_BUFFER", "MIXED"])

@@ -14,6 +14,7 @@ WITH_HOST_CODE = """
 #include <cstdio>
 #include "acl/acl.h"
 #include <torch/extension.h>
+#define EXTRA 100
 struct Shape { uint64_t rows; uint8_t columns; };
 inline int Twice(int value) { return 2 * value; }
 namespace inner::most {
@@ -34,7 +35,7 @@ SHAPE = np.array([(10, 3)], np.dtype("u8,u1", align=True)).tobytes()
 
 @pytest.fixture(scope="module")
 def binary():
-    return built(WITH_HOST_CODE, entry="kernel<float, 100>")
+    return built(WITH_HOST_CODE, entry="kernel<float, EXTRA>")
 
 
 def launch(binary, child, *arguments):
@@ -60,7 +61,7 @@ def test_a_source_may_hold_host_code(binary):
     ("at", "given", "text"),
     [
         (4, [None], "takes 4 arguments, but gets 5"),
-        (0, [by_value(np.uint64(0))], "argument 1 of kernel<float, 100> must be a pointer"),
+        (0, [by_value(np.uint64(0))], "argument 1 of kernel<float, EXTRA> must be a pointer"),
         (1, [ByValue(None, SHAPE[:9], None)], "must be a 16-byte struct, but is 9 bytes"),
         (2, [by_value(np.int16(1))], "must be a 2-byte float, but is a value of the type int16"),
         (3, [by_value(np.uint32(1))], "must be a 1-byte integer"),
@@ -93,7 +94,12 @@ def kernel(statement, before=""):
         (kernel("x += width", '#include "lib/unheard.h"'), "lacking", "the header lib/unheard.h", 3),
         (kernel("MicroAPI::RegTensor<half> lanes"), "lacking", "lacks MicroAPI", None),
         (kernel("Simt::GetThreadIdx()"), "lacking", "lacks SIMT", None),
-        (kernel("matmul::Matmul<A, B, C> product", '#include "lib/matmul_intf.h"'), "refused", "uses Matmul", None),
+        (
+            kernel("matmul::Matmul<A, B, C> product", '#include "lib/matmul_intf.h"'),
+            "refused",
+            "uses Matmul",
+            None,
+        ),
         ("__global__ __mix__(1, 2) void kernel() {}", "refused", "cube or mixed", None),
     ],
 )
@@ -123,12 +129,20 @@ def test_what_the_devices_clang_accepts_compiles():
     assert not run(built(source, using=False), y).problems and y[0] == 11
 
 
+def test_a_launch_that_is_only_slow_is_not_taken_for_a_hang():
+    binary = built("__global__ void kernel() { for (volatile int i = 0; i < 1 << 21;) i = i + 1; }")
+    [problem] = run(binary, block_dim=60000, cores=48, deadline_s=0.5).problems
+    assert problem.is_obstacle and "needs more than 0.5 s" in problem.text
+
+
 def test_the_child_has_a_cap_on_memory_and_outlives_an_exit():
     binary = built(
         "#include <stdlib.h>\n__global__ void kernel(int32_t exits) {"
         " if (exits) exit(3); char *volatile all = new char[1 << 30]; }"
     )
     with Child(memory_bytes=200 << 20) as child:
-        died, full = (child.run(Launch(binary, 1, [by_value(np.int32(exits))], [])).problems[0] for exits in (1, 0))
+        died, full = (
+            child.run(Launch(binary, 1, [by_value(np.int32(exits))], [])).problems[0] for exits in (1, 0)
+        )
     assert str(died) == "crash: the kernel's process died: exit status 3"
     assert full.is_obstacle and "more than 200 MiB" in full.text

@@ -65,7 +65,7 @@ def test_a_load_pads_each_burst_to_whole_blocks(bursts, length, gap, ub_gap, lef
     assert (moved(0, bursts, length, gap, ub_gap, left, right) == wanted).all()
 
 
-@pytest.mark.parametrize(("mode", "fold"), enumerate([np.add, np.maximum, np.minimum]))
+@pytest.mark.parametrize(("mode", "fold"), [(0, np.add), (1, np.maximum), (2, np.minimum)])
 def test_atomic_stores_of_all_cores_combine(mode, fold):
     assert (moved(1, mode, block_dim=8)[:16] == fold.reduce(X[:128].reshape(8, 16), initial=5)).all()
 

@@ -11,22 +11,32 @@ constexpr Types SHORTS = Of<int16_t, uint16_t>, SHIFTABLE = SHORTS | Of<int32_t,
 
 // A NaN wins.
 template <typename T>
-T Greater(T a, T b) { return a != a || a >= b ? a : b; }
+T Greater(T a, T b)
+{
+    return a != a || a >= b ? a : b;
+}
 template <typename T>
-T Lesser(T a, T b) { return a != a || a <= b ? a : b; }
+T Lesser(T a, T b)
+{
+    return a != a || a <= b ? a : b;
+}
 
 template <typename T>
 T Quotient(T a, T b)
 {
-    if constexpr (std::is_integral_v<T>) return b == 0 ? T(-1) : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b);
-    else return a / b;
+    if constexpr (std::is_integral_v<T>)
+        return b == 0 ? T(-1) : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b);
+    else
+        return a / b;
 }
 
 template <typename T>
 T Magnitude(T a)
 {
-    if constexpr (std::is_integral_v<T>) return a < 0 ? -a : a;
-    else return __builtin_fabsf(a);
+    if constexpr (std::is_integral_v<T>)
+        return a < 0 ? -a : a;
+    else
+        return __builtin_fabsf(a);
 }
 
 template <typename T>
@@ -74,16 +84,17 @@ auto Counted(const LocalTensor<T> &tensor)
 }
 }  // namespace Bitwise
 
-#define BITWISE(Name)                                                                                      \
-    template <typename T, bool isSetMask = true>                                                           \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b, BY_MASK(BinaryRepeatParams)) \
-    {                                                                                                      \
-        Bitwise::Name<T, isSetMask>(dst, a, b, mask, repeats, strides, site);                              \
-    }                                                                                                      \
-    template <typename T>                                                                                  \
+#define BITWISE(Name)                                                                                                \
+    template <typename T, bool isSetMask = true>                                                                     \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b,                           \
+              BY_MASK(BinaryRepeatParams))                                                                           \
+    {                                                                                                                \
+        Bitwise::Name<T, isSetMask>(dst, a, b, mask, repeats, strides, site);                                        \
+    }                                                                                                                \
+    template <typename T>                                                                                            \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &a, const LocalTensor<T> &b, int32_t count, CALL_SITE) \
-    {                                                                                                      \
-        Bitwise::Name(Bitwise::Counted(dst), Bitwise::Counted(a), Bitwise::Counted(b), count, site);       \
+    {                                                                                                                \
+        Bitwise::Name(Bitwise::Counted(dst), Bitwise::Counted(a), Bitwise::Counted(b), count, site);                 \
     }
 BITWISE(And)
 BITWISE(Or)
@@ -102,22 +113,31 @@ void Not(const LocalTensor<T> &dst, const LocalTensor<T> &src, int32_t count, CA
 }
 
 template <typename T, bool isReuseSource = false>
-void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count, CALL_SITE) { Ln(dst, src, count, site); }
+void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count, CALL_SITE)
+{
+    Ln(dst, src, count, site);
+}
 template <typename T, bool isReuseSource = false>
-void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, CALL_SITE) { Ln(dst, src, src.GetSize(), site); }
+void Log(const LocalTensor<T> &dst, const LocalTensor<T> &src, CALL_SITE)
+{
+    Ln(dst, src, src.GetSize(), site);
+}
 
 template <typename T, typename U, bool isSetMask = true>
 void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, OnCpu::Like<U> factor, BY_MASK(UnaryRepeatParams))
 {
-    OnCpu::Map(TYPED(Axpy, "vaxpy", FLOATS, NUMBERS), mask.Over(repeats, isSetMask),
-               [c = OnCpu::Wide<U>(factor)](auto sum, auto a) { return sum + a * c; }, LAID(dst), LAID(dst), LAID(src));
+    OnCpu::Map(
+        TYPED(Axpy, "vaxpy", FLOATS, NUMBERS), mask.Over(repeats, isSetMask),
+        [c = OnCpu::Wide<U>(factor)](auto sum, auto a) { return sum + a * c; }, LAID(dst), LAID(dst), LAID(src));
 }
 
 template <typename T, typename U>
 void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, OnCpu::Like<U> factor, int32_t count, CALL_SITE)
 {
-    OnCpu::Map(TYPED(Axpy, "vaxpy", FLOATS, NUMBERS), OnCpu::Count(count),
-               [c = OnCpu::Wide<U>(factor)](auto sum, auto a) { return sum + a * c; }, OnCpu::Lay(dst), OnCpu::Lay(dst), OnCpu::Lay(src));
+    OnCpu::Map(
+        TYPED(Axpy, "vaxpy", FLOATS, NUMBERS), OnCpu::Count(count),
+        [c = OnCpu::Wide<U>(factor)](auto sum, auto a) { return sum + a * c; }, OnCpu::Lay(dst), OnCpu::Lay(dst),
+        OnCpu::Lay(src));
 }
 
 #define DUPLICATE TYPED(Duplicate, "vector_dup", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE)
@@ -126,7 +146,9 @@ template <typename T, bool isSetMask = true>
 void Duplicate(const LocalTensor<T> &dst, OnCpu::Like<T> value, OnCpu::Mask mask, OnCpu::RepeatTime repeats,
                uint16_t blockStride, uint8_t repeatStride, CALL_SITE)
 {
-    OnCpu::Map(DUPLICATE, mask.Over(repeats, isSetMask), [a = OnCpu::Wide<T>(value)] { return a; }, OnCpu::Lay(dst, blockStride, repeatStride));
+    OnCpu::Map(
+        DUPLICATE, mask.Over(repeats, isSetMask), [a = OnCpu::Wide<T>(value)] { return a; },
+        OnCpu::Lay(dst, blockStride, repeatStride));
 }
 
 template <typename T>
@@ -153,7 +175,8 @@ inline void SetDeqScale(half scale) { OnCpu::State().deqScale = scale; }
 
 // As the vendor's does, it writes nothing on 2201. Each bound is a scalar or a tensor.
 template <typename T, typename Lower, typename Upper>
-void Clamp(const LocalTensor<T> &dst, const LocalTensor<T> &src, const Lower &lower, const Upper &upper, uint32_t count, CALL_SITE)
+void Clamp(const LocalTensor<T> &dst, const LocalTensor<T> &src, const Lower &lower, const Upper &upper, uint32_t count,
+           CALL_SITE)
 {
     using namespace OnCpu;
     if (__NPU_ARCH__ == 2201) return Problem(Kind::PARAMETER, site, "Clamp does nothing on architecture 2201");
@@ -162,7 +185,9 @@ void Clamp(const LocalTensor<T> &dst, const LocalTensor<T> &src, const Lower &lo
         if constexpr (std::is_same_v<decltype(bound), const LocalTensor<T> &>) {
             Map({"Clamp", kind, site}, Count(count), pick, Lay(dst), Lay(from), Lay(bound));
         } else {
-            Map({"Clamp", kind, site}, Count(count), [pick, b = Wide<T>(bound)](Wide<T> a) { return pick(a, b); }, Lay(dst), Lay(from));
+            Map(
+                {"Clamp", kind, site}, Count(count), [pick, b = Wide<T>(bound)](Wide<T> a) { return pick(a, b); },
+                Lay(dst), Lay(from));
         }
     };
     limit("vmax", src, lower, [](Wide<T> a, Wide<T> b) { return Greater(a, b); });

@@ -26,20 +26,24 @@ bool Holds(CMPMODE mode, T a, T b)
     return ((a < b) | (a > b) << 1 | (a == b) << 2 | (a <= b) << 3 | (a >= b) << 4 | (a != b) << 5) >> int(mode) & 1;
 }
 
-inline Strided<Bit> Bits(const View &view, int64_t repeatStride = Operand::DENSE) { return {{view, Type::BIT, 1, repeatStride}}; }
+inline Strided<Bit> Bits(const View &view, int64_t repeatStride = Operand::DENSE)
+{
+    return {{view, Type::BIT, 1, repeatStride}};
+}
 
 // 2201 compares whole repeats, whatever the mask.
 template <typename T, typename Function, typename... Sources>
-void CompareLanes(const char *name, const char *kind, Site site, Lanes lanes, CMPMODE mode, const View &bits, Function lane,
-                  const Sources &...sources)
+void CompareLanes(const char *name, const char *kind, Site site, Lanes lanes, CMPMODE mode, const View &bits,
+                  Function lane, const Sources &...sources)
 {
     const Call call = Typed<T>(name, kind, site, FLOATS | (mode == CMPMODE::EQ ? Of<int32_t> : 0), EVERY_TYPE);
     if (lanes.form == Lanes::COUNT && lanes.low * sizeof(T) % REPEAT) {
-        Warning(Kind::PARAMETER, site, "%s takes a multiple of 256 bytes, and gets %lu: it may leave out the last %lu", name,
-                lanes.low * sizeof(T), lanes.low * sizeof(T) % REPEAT);
+        Warning(Kind::PARAMETER, site, "%s takes a multiple of 256 bytes, and gets %lu: it may leave out the last %lu",
+                name, lanes.low * sizeof(T), lanes.low * sizeof(T) % REPEAT);
     }
     if (__NPU_ARCH__ == 2201) {
-        lanes = {Lanes::EVERY, 0, 0, lanes.form == Lanes::COUNT ? int64_t(lanes.low * sizeof(T) / REPEAT) : lanes.repeats};
+        lanes = {Lanes::EVERY, 0, 0,
+                 lanes.form == Lanes::COUNT ? int64_t(lanes.low * sizeof(T) / REPEAT) : lanes.repeats};
     }
     Map(call, lanes, lane, Bits(bits), sources...);
 }
@@ -54,16 +58,21 @@ Call Selecting(SELMODE mode, Site site)
 
 // In its first mode, every repeat takes the same bits.
 template <typename T>
-void SelectLanes(Site site, const Lanes &lanes, SELMODE mode, const View &bits, const Strided<T> &dst, const Strided<T> &a, const Strided<T> &b)
+void SelectLanes(Site site, const Lanes &lanes, SELMODE mode, const View &bits, const Strided<T> &dst,
+                 const Strided<T> &a, const Strided<T> &b)
 {
-    Map(Selecting<T>(mode, site), lanes, [](uint8_t bit, Wide<T> x, Wide<T> y) { return bit ? x : y; }, dst,
+    Map(
+        Selecting<T>(mode, site), lanes, [](uint8_t bit, Wide<T> x, Wide<T> y) { return bit ? x : y; }, dst,
         Bits(bits, mode == SELMODE::VSEL_CMPMASK_SPR ? 0 : Operand::DENSE), a, b);
 }
 
 template <typename T>
-void SelectLanes(Site site, const Lanes &lanes, SELMODE mode, const View &bits, const Strided<T> &dst, const Strided<T> &a, T b)
+void SelectLanes(Site site, const Lanes &lanes, SELMODE mode, const View &bits, const Strided<T> &dst,
+                 const Strided<T> &a, T b)
 {
-    Map(Selecting<T>(mode, site), lanes, [y = Wide<T>(b)](uint8_t bit, Wide<T> x) { return bit ? x : y; }, dst, Bits(bits), a);
+    Map(
+        Selecting<T>(mode, site), lanes, [y = Wide<T>(b)](uint8_t bit, Wide<T> x) { return bit ? x : y; }, dst,
+        Bits(bits), a);
 }
 
 // On 2201 a 4-byte mask is taken for a float and narrowed. Saturation, if it is on, makes a NaN zero.
@@ -76,16 +85,21 @@ bool ReadsAsZero(Mask mask)
 
 template <typename T, typename Mask>
 void SelectByBytes(Site site, const LocalTensor<T> &dst, const LocalTensor<T> &src, T scalar, bool scalarAtZero,
-                   const LocalTensor<Mask> &mask, const View &temp, const AscendC::SelectWithBytesMaskShapeInfo &shape, bool reusesMask)
+                   const LocalTensor<Mask> &mask, const View &temp, const AscendC::SelectWithBytesMaskShapeInfo &shape,
+                   bool reusesMask)
 {
     const Uncounted ours;
     const Call call = Typed<T>("SelectWithBytesMask", "vsel", site, FLOATS, FLOATS);
-    const int64_t rows = shape.firstAxis, columns = shape.srcLastAxis, maskColumns = shape.maskLastAxis, count = rows * columns;
-    if (columns * sizeof(T) % BLOCK || maskColumns * sizeof(Mask) % BLOCK || maskColumns % 16 || maskColumns < columns) {
-        Stop(Kind::PARAMETER, site, "Select cannot take rows of %ld elements with mask rows of %ld", columns, maskColumns);
+    const int64_t rows = shape.firstAxis, columns = shape.srcLastAxis, maskColumns = shape.maskLastAxis,
+                  count = rows * columns;
+    if (columns * sizeof(T) % BLOCK || maskColumns * sizeof(Mask) % BLOCK || maskColumns % 16 ||
+        maskColumns < columns) {
+        Stop(Kind::PARAMETER, site, "Select cannot take rows of %ld elements with mask rows of %ld", columns,
+             maskColumns);
     }
     if (src.GetSize() != count || mask.GetSize() != rows * maskColumns) {
-        Problem(Kind::PARAMETER, site, "the tensors of Select must have exactly the sizes of its shape, %ld and %ld", count, rows * maskColumns);
+        Problem(Kind::PARAMETER, site, "the tensors of Select must have exactly the sizes of its shape, %ld and %ld",
+                count, rows * maskColumns);
     }
     const bool compacts = columns != maskColumns;
     const int64_t tempBytes = 1024 + (compacts && !reusesMask ? (count * sizeof(Mask) + BLOCK - 1) / BLOCK * BLOCK : 0);
@@ -101,7 +115,8 @@ void SelectByBytes(Site site, const LocalTensor<T> &dst, const LocalTensor<T> &s
     Writes(dst.view, 0, count * sizeof(T));
     for (int64_t i = 0, end = Computes() ? count : 0; i < end; ++i) {
         bool garbage = false;
-        const bool takesScalar = ReadsAsZero(Peek(mask, i / columns * maskColumns + i % columns, garbage)) == scalarAtZero;
+        const bool takesScalar =
+            ReadsAsZero(Peek(mask, i / columns * maskColumns + i % columns, garbage)) == scalarAtZero;
         const T value = takesScalar ? scalar : Peek(src, i, garbage);
         Poke(dst, i, value, garbage);
     }
@@ -118,28 +133,36 @@ namespace AscendC {
 #define BETWEEN_TENSORS [mode](OnCpu::Wide<T> a, OnCpu::Wide<T> b) { return OnCpu::Holds(mode, a, b); }
 
 template <typename T, typename U, bool isSetMask = true>
-void Compare(const LocalTensor<U> &dst, const LocalTensor<T> &src0, const LocalTensor<T> &src1, CMPMODE mode, BY_MASK(BinaryRepeatParams))
+void Compare(const LocalTensor<U> &dst, const LocalTensor<T> &src0, const LocalTensor<T> &src1, CMPMODE mode,
+             BY_MASK(BinaryRepeatParams))
 {
-    OnCpu::CompareLanes<T>("Compare", "vcmpv", site, mask.Over(repeats, isSetMask), mode, dst.view, BETWEEN_TENSORS, LAID(src0), LAID(src1));
+    OnCpu::CompareLanes<T>("Compare", "vcmpv", site, mask.Over(repeats, isSetMask), mode, dst.view, BETWEEN_TENSORS,
+                           LAID(src0), LAID(src1));
 }
 
 template <typename T, typename U>
-void Compare(const LocalTensor<U> &dst, const LocalTensor<T> &src0, const LocalTensor<T> &src1, CMPMODE mode, uint32_t count, CALL_SITE)
+void Compare(const LocalTensor<U> &dst, const LocalTensor<T> &src0, const LocalTensor<T> &src1, CMPMODE mode,
+             uint32_t count, CALL_SITE)
 {
-    OnCpu::CompareLanes<T>("Compare", "vcmpv", site, OnCpu::Count(count), mode, dst.view, BETWEEN_TENSORS, OnCpu::Lay(src0), OnCpu::Lay(src1));
+    OnCpu::CompareLanes<T>("Compare", "vcmpv", site, OnCpu::Count(count), mode, dst.view, BETWEEN_TENSORS,
+                           OnCpu::Lay(src0), OnCpu::Lay(src1));
 }
 
 #define WITH_SCALAR [mode, b = OnCpu::Wide<T>(scalar)](OnCpu::Wide<T> a) { return OnCpu::Holds(mode, a, b); }
-#define COMPARE_WITH_SCALAR(Name)                                                                                            \
-    template <typename T, typename U, bool isSetMask = true>                                                                 \
-    void Name(const LocalTensor<U> &dst, const LocalTensor<T> &src, OnCpu::Like<T> scalar, CMPMODE mode, BY_MASK(UnaryRepeatParams)) \
-    {                                                                                                                        \
-        OnCpu::CompareLanes<T>(#Name, "vcmpvs", site, mask.Over(repeats, isSetMask), mode, dst.view, WITH_SCALAR, LAID(src)); \
-    }                                                                                                                        \
-    template <typename T, typename U>                                                                                        \
-    void Name(const LocalTensor<U> &dst, const LocalTensor<T> &src, OnCpu::Like<T> scalar, CMPMODE mode, uint32_t count, CALL_SITE) \
-    {                                                                                                                        \
-        OnCpu::CompareLanes<T>(#Name, "vcmpvs", site, OnCpu::Count(count), mode, dst.view, WITH_SCALAR, OnCpu::Lay(src));    \
+#define COMPARE_WITH_SCALAR(Name)                                                                                 \
+    template <typename T, typename U, bool isSetMask = true>                                                      \
+    void Name(const LocalTensor<U> &dst, const LocalTensor<T> &src, OnCpu::Like<T> scalar, CMPMODE mode,          \
+              BY_MASK(UnaryRepeatParams))                                                                         \
+    {                                                                                                             \
+        OnCpu::CompareLanes<T>(#Name, "vcmpvs", site, mask.Over(repeats, isSetMask), mode, dst.view, WITH_SCALAR, \
+                               LAID(src));                                                                        \
+    }                                                                                                             \
+    template <typename T, typename U>                                                                             \
+    void Name(const LocalTensor<U> &dst, const LocalTensor<T> &src, OnCpu::Like<T> scalar, CMPMODE mode,          \
+              uint32_t count, CALL_SITE)                                                                          \
+    {                                                                                                             \
+        OnCpu::CompareLanes<T>(#Name, "vcmpvs", site, OnCpu::Count(count), mode, dst.view, WITH_SCALAR,           \
+                               OnCpu::Lay(src));                                                                  \
     }
 COMPARE_WITH_SCALAR(Compares)
 COMPARE_WITH_SCALAR(CompareScalar)
@@ -148,8 +171,8 @@ COMPARE_WITH_SCALAR(CompareScalar)
 #undef BETWEEN_TENSORS
 
 template <typename T, typename U, bool isSetMask = true>
-void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTensor<T> &src0, const LocalTensor<T> &src1,
-            SELMODE mode, BY_MASK(BinaryRepeatParams))
+void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTensor<T> &src0,
+            const LocalTensor<T> &src1, SELMODE mode, BY_MASK(BinaryRepeatParams))
 {
     OnCpu::SelectLanes(site, mask.Over(repeats), mode, bits.view, LAID(dst), LAID(src0), LAID(src1));
 }
@@ -162,8 +185,8 @@ void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTe
 }
 
 template <typename T, typename U>
-void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTensor<T> &src0, const LocalTensor<T> &src1,
-            SELMODE mode, uint32_t count, CALL_SITE)
+void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTensor<T> &src0,
+            const LocalTensor<T> &src1, SELMODE mode, uint32_t count, CALL_SITE)
 {
     OnCpu::SelectLanes(site, OnCpu::Count(count), mode, bits.view, OnCpu::Lay(dst), OnCpu::Lay(src0), OnCpu::Lay(src1));
     if (__NPU_ARCH__ == 2201) PipeBarrier<PIPE_V>();
@@ -177,18 +200,20 @@ void Select(const LocalTensor<T> &dst, const LocalTensor<U> &bits, const LocalTe
 }
 
 // With a mask of whole elements, where a zero picks the first of the two sources.
-#define SELECT_BY_BYTES(Name)                                                                                                 \
-    template <typename T, typename Mask, bool reusesMask = true>                                                              \
-    void Name(const LocalTensor<T> &dst, OnCpu::Like<T> scalar, const LocalTensor<T> &src, const LocalTensor<Mask> &mask,     \
-              const LocalTensor<uint8_t> &temp, const SelectWithBytesMaskShapeInfo &shape, CALL_SITE)                         \
-    {                                                                                                                         \
-        OnCpu::SelectByBytes(site, dst, src, scalar, true, mask, temp.view, shape, reusesMask);                               \
-    }                                                                                                                         \
-    template <typename T, typename Mask, bool reusesMask = true>                                                              \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::Like<T> scalar, const LocalTensor<Mask> &mask,     \
-              const LocalTensor<uint8_t> &temp, const SelectWithBytesMaskShapeInfo &shape, CALL_SITE)                         \
-    {                                                                                                                         \
-        OnCpu::SelectByBytes(site, dst, src, scalar, false, mask, temp.view, shape, reusesMask);                              \
+#define SELECT_BY_BYTES(Name)                                                                    \
+    template <typename T, typename Mask, bool reusesMask = true>                                 \
+    void Name(const LocalTensor<T> &dst, OnCpu::Like<T> scalar, const LocalTensor<T> &src,       \
+              const LocalTensor<Mask> &mask, const LocalTensor<uint8_t> &temp,                   \
+              const SelectWithBytesMaskShapeInfo &shape, CALL_SITE)                              \
+    {                                                                                            \
+        OnCpu::SelectByBytes(site, dst, src, scalar, true, mask, temp.view, shape, reusesMask);  \
+    }                                                                                            \
+    template <typename T, typename Mask, bool reusesMask = true>                                 \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::Like<T> scalar,       \
+              const LocalTensor<Mask> &mask, const LocalTensor<uint8_t> &temp,                   \
+              const SelectWithBytesMaskShapeInfo &shape, CALL_SITE)                              \
+    {                                                                                            \
+        OnCpu::SelectByBytes(site, dst, src, scalar, false, mask, temp.view, shape, reusesMask); \
     }
 SELECT_BY_BYTES(Select)
 SELECT_BY_BYTES(SelectWithBytesMask)

@@ -28,7 +28,20 @@ struct Call {
 
 // Findings. Each is reported once for its line, and the run goes on.
 
-enum class Kind { OVERFLOW_, BOUNDS, ALIGNMENT, PARAMETER, SYNC, DEADLOCK, RACE, UNINITIALIZED, HANG, CRASH, LACKING, REFUSED };
+enum class Kind {
+    OVERFLOW_,
+    BOUNDS,
+    ALIGNMENT,
+    PARAMETER,
+    SYNC,
+    DEADLOCK,
+    RACE,
+    UNINITIALIZED,
+    HANG,
+    CRASH,
+    LACKING,
+    REFUSED
+};
 #define LIKE_PRINTF(at) __attribute__((format(__printf__, at, at + 1)))
 void Problem(Kind kind, Site site, const char *format, ...) LIKE_PRINTF(3);
 void Warning(Kind kind, Site site, const char *format, ...) LIKE_PRINTF(3);
@@ -37,8 +50,33 @@ void RequireRange(const Call &call, const char *parameter, int64_t value, int64_
 
 // Numbers
 
-enum class Type : uint8_t { BIT, INT4, INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, HALF, BFLOAT16, FLOAT, DOUBLE, OTHER };
-enum class Rounding : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD, CAST_HYBRID };
+enum class Type : uint8_t {
+    BIT,
+    INT4,
+    INT8,
+    UINT8,
+    INT16,
+    UINT16,
+    INT32,
+    UINT32,
+    INT64,
+    UINT64,
+    HALF,
+    BFLOAT16,
+    FLOAT,
+    DOUBLE,
+    OTHER
+};
+enum class Rounding : uint8_t {
+    CAST_NONE,
+    CAST_RINT,
+    CAST_FLOOR,
+    CAST_CEIL,
+    CAST_ROUND,
+    CAST_TRUNC,
+    CAST_ODD,
+    CAST_HYBRID
+};
 
 using Types = uint32_t;
 template <Type... types>
@@ -156,7 +194,8 @@ int64_t ByteOfRepeats(Site site, int64_t repeats);
 // It gets one array for each operand, in the types of `Convert`, and fills the first.
 using Loop = void (*)(const void *function, void *const *arrays, int64_t count);
 // The first operand is the target. If the second is of bits, it picks between the others.
-void MapLanes(const Call &call, const Lanes &lanes, const Operand *operands, int count, Loop loop, const void *function);
+void MapLanes(const Call &call, const Lanes &lanes, const Operand *operands, int count, Loop loop,
+              const void *function);
 void CastLanes(const Call &call, const Lanes &lanes, const Operand &to, const Operand &from, Rounding mode);
 
 // Other vector calls: issue one, declare what it touches, and work on `Ub()` if the run `Computes()`.

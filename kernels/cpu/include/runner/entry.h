@@ -7,7 +7,10 @@ namespace OnCpu {
 
 // As `Form` in `launch.py` numbers them.
 template <typename T>
-constexpr int FORM = std::is_pointer_v<T> ? 1 : OneOf<T, half, bfloat16_t, float, double> ? 2 : std::is_scalar_v<T> ? 3 : 0;
+constexpr int FORM = std::is_pointer_v<T>                        ? 1
+                     : OneOf<T, half, bfloat16_t, float, double> ? 2
+                     : std::is_scalar_v<T>                       ? 3
+                                                                 : 0;
 
 template <typename Function>
 struct Entry;

@@ -21,7 +21,8 @@ inline void Spread(Site site, const View &to, const View &from, int width, int64
     for (int64_t row = Computes() && columns ? rows : 0, bytes = columns * width; row-- > 0;) {
         const uint32_t start = to.address + row * bytes;
         CopyBytes(start, from.address + axis * row * width, axis ? width : bytes);
-        for (int64_t done = width; axis && done < bytes; done *= 2) CopyBytes(start + done, start, min(done, bytes - done));
+        for (int64_t done = width; axis && done < bytes; done *= 2)
+            CopyBytes(start + done, start, min(done, bytes - done));
     }
     Barrier(VECTOR);
 }
@@ -37,7 +38,8 @@ void FillGlobal(Site site, const GlobalTensor<T> &dst, uint64_t count, T value, 
     Map({"Fill", "vector_dup", site}, Count(some), [a = Wide<T>(value)] { return a; }, Lay(spare));
     Sync(VECTOR, STORE);
     for (uint64_t done = 0; done < count; done += some) {
-        AscendC::DataCopyPad(dst[done], spare, AscendC::DataCopyExtParams(1, min(some, count - done) * sizeof(T), 0, 0, 0), site);
+        AscendC::DataCopyPad(dst[done], spare,
+                             AscendC::DataCopyExtParams(1, min(some, count - done) * sizeof(T), 0, 0, 0), site);
     }
 }
 
@@ -45,24 +47,25 @@ void FillGlobal(Site site, const GlobalTensor<T> &dst, uint64_t count, T value, 
 
 namespace AscendC {
 
-#define BROADCAST(Name)                                                                                                \
-    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                                      \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[], CALL_SITE) \
-    {                                                                                                                  \
-        static_assert(rank == 1 || rank == 2);                                                                         \
-        const int64_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];                                            \
-        const int64_t given = (rank == 2 ? from[0] : 1) * from[rank - 1];                                              \
-        if (given == rows * columns || given == 1) {                                                                   \
-            return OnCpu::Spread(site, dst.view, src.view, sizeof(T), 1, rows * columns, given == 1);                  \
-        }                                                                                                              \
-        OnCpu::RequireRange({#Name, "", site}, "elements on the axis to spread", from[axis], 1, 1);                    \
-        OnCpu::Spread(site, dst.view, src.view, sizeof(T), rows, columns, axis);                                       \
-    }                                                                                                                  \
-    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                                      \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[],        \
-              const LocalTensor<uint8_t> &temp, CALL_SITE)                                                             \
-    {                                                                                                                  \
-        Name<T, rank, axis>(dst, src, to, from, site);                                                                 \
+#define BROADCAST(Name)                                                                                         \
+    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                               \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[], \
+              CALL_SITE)                                                                                        \
+    {                                                                                                           \
+        static_assert(rank == 1 || rank == 2);                                                                  \
+        const int64_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];                                     \
+        const int64_t given = (rank == 2 ? from[0] : 1) * from[rank - 1];                                       \
+        if (given == rows * columns || given == 1) {                                                            \
+            return OnCpu::Spread(site, dst.view, src.view, sizeof(T), 1, rows * columns, given == 1);           \
+        }                                                                                                       \
+        OnCpu::RequireRange({#Name, "", site}, "elements on the axis to spread", from[axis], 1, 1);             \
+        OnCpu::Spread(site, dst.view, src.view, sizeof(T), rows, columns, axis);                                \
+    }                                                                                                           \
+    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                               \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[], \
+              const LocalTensor<uint8_t> &temp, CALL_SITE)                                                      \
+    {                                                                                                           \
+        Name<T, rank, axis>(dst, src, to, from, site);                                                          \
     }
 BROADCAST(Broadcast)
 BROADCAST(BroadCast)
@@ -76,7 +79,10 @@ void Fill(const GlobalTensor<T> &dst, uint64_t count, OnCpu::Like<T> value, CALL
 }
 
 template <typename T>
-void InitGlobalMemory(const GlobalTensor<T> &dst, uint64_t count, OnCpu::Like<T> value, CALL_SITE) { Fill(dst, count, value, site); }
+void InitGlobalMemory(const GlobalTensor<T> &dst, uint64_t count, OnCpu::Like<T> value, CALL_SITE)
+{
+    Fill(dst, count, value, site);
+}
 
 template <typename T>
 void InitOutput(const GlobalTensor<T> &dst, uint32_t count, OnCpu::Like<T> value = 0, CALL_SITE)

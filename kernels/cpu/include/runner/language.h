@@ -37,8 +37,16 @@ enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_ALL,
 enum event_t { EVENT_ID0, EVENT_ID1, EVENT_ID2, EVENT_ID3, EVENT_ID4, EVENT_ID5, EVENT_ID6, EVENT_ID7 };
 
 enum KernelMetaType : uint8_t {
-    KERNEL_TYPE_AIV_ONLY, KERNEL_TYPE_AIC_ONLY, KERNEL_TYPE_MIX_AIV_1_0, KERNEL_TYPE_MIX_AIC_1_0, KERNEL_TYPE_MIX_AIC_1_1,
-    KERNEL_TYPE_MIX_AIC_1_2, KERNEL_TYPE_AICORE, KERNEL_TYPE_VECTORCORE, KERNEL_TYPE_MIX_AICORE, KERNEL_TYPE_MIX_VECTOR_CORE,
+    KERNEL_TYPE_AIV_ONLY,
+    KERNEL_TYPE_AIC_ONLY,
+    KERNEL_TYPE_MIX_AIV_1_0,
+    KERNEL_TYPE_MIX_AIC_1_0,
+    KERNEL_TYPE_MIX_AIC_1_1,
+    KERNEL_TYPE_MIX_AIC_1_2,
+    KERNEL_TYPE_AICORE,
+    KERNEL_TYPE_VECTORCORE,
+    KERNEL_TYPE_MIX_AICORE,
+    KERNEL_TYPE_MIX_VECTOR_CORE,
 };
 
 namespace OnCpu {
@@ -65,21 +73,30 @@ inline void DeclareKernel(KernelMetaType type, CALL_SITE)
 }  // namespace OnCpu
 
 #define KERNEL_TASK_TYPE_DEFAULT(type) ::OnCpu::DeclareKernel(type)
-#ifdef TILING_KEY_VAR
 #define KERNEL_TASK_TYPE(key, type) (TILING_KEY_VAR == (key) ? ::OnCpu::DeclareKernel(type) : void())
-#else
-#define KERNEL_TASK_TYPE(key, type)
-#endif
+constexpr uint64_t TILING_KEY_VAR = 0;  // unless a macro of this name follows
 
 // As templates, they give way to the standard library's and the user's own.
 template <typename T, typename U, typename = std::enable_if_t<std::is_convertible_v<T, float>>>
-constexpr std::common_type_t<T, U> min(T a, U b) { return b < a ? b : a; }
+constexpr std::common_type_t<T, U> min(T a, U b)
+{
+    return b < a ? b : a;
+}
 template <typename T, typename U, typename = std::enable_if_t<std::is_convertible_v<T, float>>>
-constexpr std::common_type_t<T, U> max(T a, U b) { return a < b ? b : a; }
+constexpr std::common_type_t<T, U> max(T a, U b)
+{
+    return a < b ? b : a;
+}
 template <typename T, typename... None>
-constexpr T abs(T value, None...) { return value < 0 ? T(-value) : value; }
+constexpr T abs(T value, None...)
+{
+    return value < 0 ? T(-value) : value;
+}
 template <typename T, typename... None>
-T sqrt(T value, None...) { return T(__builtin_sqrt(value)); }
+T sqrt(T value, None...)
+{
+    return T(__builtin_sqrt(value));
+}
 
 inline int64_t get_block_idx() { return OnCpu::State().block; }
 inline int64_t get_block_num() { return OnCpu::State().blocks; }
@@ -108,18 +125,30 @@ inline int64_t GetSubBlockNum() { return 1; }
 inline int64_t GetTaskRation() { return 1; }
 
 inline void SetSysWorkspaceForce(GM_ADDR workspace) { OnCpu::State().systemWorkspace = workspace; }
-inline void SetSysWorkspace(GM_ADDR workspace) { SetSysWorkspaceForce(GetSysWorkSpacePtr() ? GetSysWorkSpacePtr() : workspace); }
-inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) { return SetSysWorkspace(workspace), GetSysWorkSpacePtr() + RESERVED_WORKSPACE; }
+inline void SetSysWorkspace(GM_ADDR workspace)
+{
+    SetSysWorkspaceForce(GetSysWorkSpacePtr() ? GetSysWorkSpacePtr() : workspace);
+}
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace)
+{
+    return SetSysWorkspace(workspace), GetSysWorkSpacePtr() + RESERVED_WORKSPACE;
+}
 
 constexpr uint32_t DivCeil(uint32_t amount, uint32_t unit) { return (amount + unit - 1) / unit; }
 constexpr uint32_t AlignUp(uint32_t amount, uint32_t unit) { return DivCeil(amount, unit) * unit; }
 
 template <typename... Values>
-void printf(const char *, const Values &...) {}
+void printf(const char *, const Values &...)
+{
+}
 template <typename... Values>
-void PRINTF(const char *, const Values &...) {}
+void PRINTF(const char *, const Values &...)
+{
+}
 template <typename... Values>
-void DumpTensor(const Values &...) {}
+void DumpTensor(const Values &...)
+{
+}
 
 template <typename T, typename U>
 using IsSameType = std::is_same<T, U>;

@@ -5,7 +5,10 @@
 
 inline void set_mask_count() { OnCpu::State().maskCounts = true; }
 inline void set_mask_norm() { OnCpu::State().maskCounts = false; }
-inline void set_vector_mask(uint64_t high, uint64_t low) { OnCpu::State().maskHigh = high, OnCpu::State().maskLow = low; }
+inline void set_vector_mask(uint64_t high, uint64_t low)
+{
+    OnCpu::State().maskHigh = high, OnCpu::State().maskLow = low;
+}
 
 namespace AscendC {
 
@@ -17,7 +20,10 @@ inline void ResetMask() { set_vector_mask(~0ull, ~0ull); }
 inline void InitSocState() { SetMaskNorm(), ResetMask(), OnCpu::State().atomic = OnCpu::Atomic::NONE; }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
-void SetVectorMask(uint64_t high, uint64_t low) { set_vector_mask(high, low); }
+void SetVectorMask(uint64_t high, uint64_t low)
+{
+    set_vector_mask(high, low);
+}
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(int32_t lanes)
@@ -34,9 +40,15 @@ struct AscendCUtils {
         if (isSetMask) SetVectorMask<T>(mask...);
     }
     template <typename T = void>
-    static void SetMaskCount() { set_mask_count(); }
+    static void SetMaskCount()
+    {
+        set_mask_count();
+    }
     template <typename T = void>
-    static void SetMaskNorm() { set_mask_norm(); }
+    static void SetMaskNorm()
+    {
+        set_mask_norm();
+    }
     static void ResetMask() { AscendC::ResetMask(); }
     static int32_t GetC0Size() { return OnCpu::BLOCK; }
     static int32_t GetC0Count(int32_t width) { return OnCpu::BLOCK / width; }

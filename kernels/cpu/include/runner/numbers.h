@@ -12,11 +12,18 @@ struct ShortFloat {
     ShortFloat() = default;
     template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>>>
     constexpr ShortFloat(T value)
-        : bits(__builtin_is_constant_evaluated() ? Encoded(double(value)) : OnCpu::Narrowed(TYPE, double(value))) {}
+        : bits(__builtin_is_constant_evaluated() ? Encoded(double(value)) : OnCpu::Narrowed(TYPE, double(value)))
+    {
+    }
     template <int other>
-    constexpr explicit ShortFloat(ShortFloat<other> value) : ShortFloat(float(value)) {}
+    constexpr explicit ShortFloat(ShortFloat<other> value) : ShortFloat(float(value))
+    {
+    }
 
-    constexpr operator float() const { return __builtin_is_constant_evaluated() ? Decoded() : OnCpu::Widened(TYPE, bits); }
+    constexpr operator float() const
+    {
+        return __builtin_is_constant_evaluated() ? Decoded() : OnCpu::Widened(TYPE, bits);
+    }
     constexpr ShortFloat operator-() const
     {
         ShortFloat negated = *this;
@@ -87,7 +94,8 @@ constexpr Type FindType()
     if (std::is_same_v<T, AscendC::int4b_t>) return Type::INT4;
     if (OneOf<T, half, bfloat16_t>) return std::is_same_v<T, half> ? Type::HALF : Type::BFLOAT16;
     if (OneOf<T, float, double>) return sizeof(T) == 4 ? Type::FLOAT : Type::DOUBLE;
-    return std::is_integral_v<T> ? Type(int(Type::INT8) + 2 * __builtin_ctz(sizeof(T)) + std::is_unsigned_v<T>) : Type::OTHER;
+    return std::is_integral_v<T> ? Type(int(Type::INT8) + 2 * __builtin_ctz(sizeof(T)) + std::is_unsigned_v<T>)
+                                 : Type::OTHER;
 }
 template <typename T>
 constexpr Type TypeOf = FindType<std::remove_cv_t<T>>();
@@ -96,7 +104,8 @@ constexpr int BitsIn = TypeOf<T> == Type::INT4 ? 4 : 8 * sizeof(T);
 
 // The type in which lanes are computed. A float has room for exact sums and products of the short floats.
 template <typename T>
-using Wide = std::conditional_t<OneOf<T, half, bfloat16_t>, float,
+using Wide = std::conditional_t<
+    OneOf<T, half, bfloat16_t>, float,
     std::conditional_t<OneOf<T, Bit, bool>, uint8_t, std::conditional_t<OneOf<T, AscendC::int4b_t>, int8_t, T>>>;
 
 template <typename... Elements>

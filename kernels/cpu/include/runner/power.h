@@ -38,7 +38,7 @@ void Raise(Site site, const LocalTensor<T> &dst, const Base &base, const Exponen
 
 namespace AscendC {
 
-#define POWER(...)                                                                   \
+#define POWER(...)                                                                      \
     template <typename T, bool isReuseSource = false, typename Base, typename Exponent> \
     void Power(const LocalTensor<T> &dst, const Base &base, const Exponent &exponent, __VA_ARGS__)
 
@@ -47,8 +47,10 @@ POWER(const LocalTensor<uint8_t> &temp, uint32_t count, CALL_SITE) { OnCpu::Rais
 
 POWER(CALL_SITE)
 {
-    if constexpr (std::is_same_v<Base, LocalTensor<T>>) OnCpu::Raise(site, dst, base, exponent, base.GetSize());
-    else OnCpu::Raise(site, dst, base, exponent, exponent.GetSize());
+    if constexpr (std::is_same_v<Base, LocalTensor<T>>)
+        OnCpu::Raise(site, dst, base, exponent, base.GetSize());
+    else
+        OnCpu::Raise(site, dst, base, exponent, exponent.GetSize());
 }
 
 POWER(const LocalTensor<uint8_t> &temp, CALL_SITE) { Power(dst, base, exponent, site); }

@@ -17,14 +17,26 @@ template <TPosition source, TPosition target, int32_t depth, auto config = 0>
 class TQueBind {
 public:
     template <typename T>
-    LocalTensor<T> AllocTensor(CALL_SITE) { return LocalTensor<T>(OnCpu::Allocate(site, id_)); }
+    LocalTensor<T> AllocTensor(CALL_SITE)
+    {
+        return LocalTensor<T>(OnCpu::Allocate(site, id_));
+    }
     template <typename T>
-    void AllocTensor(LocalTensor<T> &tensor, CALL_SITE) { tensor = AllocTensor<T>(site); }
+    void AllocTensor(LocalTensor<T> &tensor, CALL_SITE)
+    {
+        tensor = AllocTensor<T>(site);
+    }
     template <typename T>
-    void FreeTensor(const LocalTensor<T> &tensor, CALL_SITE) { OnCpu::Free(site, id_, tensor.view); }
+    void FreeTensor(const LocalTensor<T> &tensor, CALL_SITE)
+    {
+        OnCpu::Free(site, id_, tensor.view);
+    }
 
     template <typename T>
-    bool EnQue(const LocalTensor<T> &tensor, CALL_SITE) { return OnCpu::Enqueue(site, id_, tensor.view), true; }
+    bool EnQue(const LocalTensor<T> &tensor, CALL_SITE)
+    {
+        return OnCpu::Enqueue(site, id_, tensor.view), true;
+    }
     template <TPosition from, TPosition to, typename T>
     bool EnQue(const LocalTensor<T> &tensor, CALL_SITE)
     {
@@ -32,11 +44,20 @@ public:
     }
 
     template <typename T = uint8_t>
-    LocalTensor<T> DeQue(CALL_SITE) { return LocalTensor<T>(OnCpu::Dequeue(site, id_)); }
+    LocalTensor<T> DeQue(CALL_SITE)
+    {
+        return LocalTensor<T>(OnCpu::Dequeue(site, id_));
+    }
     template <TPosition from, TPosition to, typename T>
-    LocalTensor<T> DeQue(CALL_SITE) { return DeQue<T>(site); }
+    LocalTensor<T> DeQue(CALL_SITE)
+    {
+        return DeQue<T>(site);
+    }
     template <typename T>
-    void DeQue(LocalTensor<T> &tensor, CALL_SITE) { OnCpu::Dequeue(site, id_, &tensor.view); }
+    void DeQue(LocalTensor<T> &tensor, CALL_SITE)
+    {
+        OnCpu::Dequeue(site, id_, &tensor.view);
+    }
 
     int32_t GetTensorCountInQue() { return OnCpu::Queued(id_); }
     bool HasTensorInQue() { return GetTensorCountInQue() > 0; }
@@ -54,8 +75,14 @@ public:
 
 private:
     // A queue from UB to UB, which `TQue<VECCALC>` also is, orders loads and stores and leaves the vector unit out.
-    static constexpr OnCpu::Pipe Producer(TPosition, TPosition to) { return to == TPosition::GM ? OnCpu::VECTOR : OnCpu::LOAD; }
-    static constexpr OnCpu::Pipe Consumer(TPosition from, TPosition) { return from == TPosition::GM ? OnCpu::VECTOR : OnCpu::STORE; }
+    static constexpr OnCpu::Pipe Producer(TPosition, TPosition to)
+    {
+        return to == TPosition::GM ? OnCpu::VECTOR : OnCpu::LOAD;
+    }
+    static constexpr OnCpu::Pipe Consumer(TPosition from, TPosition)
+    {
+        return from == TPosition::GM ? OnCpu::VECTOR : OnCpu::STORE;
+    }
 
     int id_ = -1;
 };
@@ -69,9 +96,15 @@ struct TBuf {
     OnCpu::View whole;
 
     template <typename T>
-    LocalTensor<T> Get() const { return LocalTensor<T>(whole); }
+    LocalTensor<T> Get() const
+    {
+        return LocalTensor<T>(whole);
+    }
     template <typename T>
-    LocalTensor<T> Get(uint32_t count) const { return GetWithOffset<T>(count, 0); }
+    LocalTensor<T> Get(uint32_t count) const
+    {
+        return GetWithOffset<T>(count, 0);
+    }
     template <typename T>
     LocalTensor<T> GetWithOffset(uint32_t count, uint32_t byte) const
     {
@@ -82,13 +115,23 @@ struct TBuf {
 
     // It passes for a queue, but orders nothing.
     template <typename T>
-    LocalTensor<T> AllocTensor() const { return Get<T>(); }
+    LocalTensor<T> AllocTensor() const
+    {
+        return Get<T>();
+    }
     template <typename T>
-    LocalTensor<T> DeQue() const { return Get<T>(); }
+    LocalTensor<T> DeQue() const
+    {
+        return Get<T>();
+    }
     template <typename T>
-    void EnQue(const LocalTensor<T> &) const {}
+    void EnQue(const LocalTensor<T> &) const
+    {
+    }
     template <typename T>
-    void FreeTensor(const LocalTensor<T> &) const {}
+    void FreeTensor(const LocalTensor<T> &) const
+    {
+    }
 };
 
 // What TPipe and TBufPool share. `Owner::Claim(site, position, bytes)` finds the room.
@@ -102,12 +145,21 @@ struct BufferDealer {
     }
 
     template <TPosition position>
-    bool InitBuffer(TBuf<position> &buffer, uint32_t bytes, CALL_SITE) { return buffer.whole = Take(site, position, bytes), true; }
+    bool InitBuffer(TBuf<position> &buffer, uint32_t bytes, CALL_SITE)
+    {
+        return buffer.whole = Take(site, position, bytes), true;
+    }
 
     template <typename Pool>
-    bool InitBufPool(Pool &pool, uint32_t bytes, CALL_SITE) { return pool.whole = Take(site, Pool::poolPos, bytes), true; }
+    bool InitBufPool(Pool &pool, uint32_t bytes, CALL_SITE)
+    {
+        return pool.whole = Take(site, Pool::poolPos, bytes), true;
+    }
     template <typename Pool, typename Other>
-    bool InitBufPool(Pool &pool, uint32_t, Other &shared) { return pool.whole = shared.whole, true; }
+    bool InitBufPool(Pool &pool, uint32_t, Other &shared)
+    {
+        return pool.whole = shared.whole, true;
+    }
 
 private:
     OnCpu::View Take(OnCpu::Site site, TPosition position, uint64_t bytes)
@@ -148,12 +200,24 @@ public:
     }
 
     template <HardEvent event>
-    TEventID AllocEventID(CALL_SITE) { return OnCpu::FreeEventId(site, From(event), To(event), true); }
+    TEventID AllocEventID(CALL_SITE)
+    {
+        return OnCpu::FreeEventId(site, From(event), To(event), true);
+    }
     template <HardEvent event>
-    TEventID FetchEventID(CALL_SITE) { return FetchEventID(event, site); }
-    TEventID FetchEventID(HardEvent event, CALL_SITE) { return OnCpu::FreeEventId(site, From(event), To(event), false); }
+    TEventID FetchEventID(CALL_SITE)
+    {
+        return FetchEventID(event, site);
+    }
+    TEventID FetchEventID(HardEvent event, CALL_SITE)
+    {
+        return OnCpu::FreeEventId(site, From(event), To(event), false);
+    }
     template <HardEvent event>
-    void ReleaseEventID(TEventID id) { OnCpu::ReleaseEventId(From(event), To(event), id); }
+    void ReleaseEventID(TEventID id)
+    {
+        OnCpu::ReleaseEventId(From(event), To(event), id);
+    }
 
     OnCpu::View Claim(OnCpu::Site site, int position, uint64_t bytes) { return OnCpu::Claim(site, position, bytes); }
 

@@ -41,7 +41,8 @@ void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTen
     const Uncounted ours;
     const Call call = TYPED(Gather, "vgather", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE);
     if (__NPU_ARCH__ == 2201) RequireRange(call, "whole repeats", count * sizeof(T) / REPEAT, 0, 255);
-    if (dst.view.address == src.view.address && count * sizeof(T) > REPEAT) Problem(Kind::PARAMETER, site, "Gather cannot work in place");
+    if (dst.view.address == src.view.address && count * sizeof(T) > REPEAT)
+        Problem(Kind::PARAMETER, site, "Gather cannot work in place");
     IssueVector(call, count, sizeof(T));
     RequireAligned(dst.view), RequireAligned(src.view), RequireAligned(offsets.view);
     Reads(offsets.view, 0, count * sizeof(uint32_t));
@@ -53,10 +54,12 @@ void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTen
         const uint32_t offset = Peek(offsets, i, garbage);
         const int64_t byte = int32_t(base + offset);
         if (!garbage && (byte % sizeof(T) || (__NPU_ARCH__ == 3510 && sizeof(T) < 4 && offset >= sizeof(T) << 16))) {
-            Problem(Kind::ALIGNMENT, site, "Gather cannot take the offset %ld for elements of %zu bytes", byte, sizeof(T));
+            Problem(Kind::ALIGNMENT, site, "Gather cannot take the offset %ld for elements of %zu bytes", byte,
+                    sizeof(T));
         }
         if (!garbage) lowest = min(lowest, byte), highest = max(highest, byte);
-        const bool isInside = !garbage && src.view.address + byte >= src.view.begin && src.view.address + byte < src.view.end;
+        const bool isInside =
+            !garbage && src.view.address + byte >= src.view.begin && src.view.address + byte < src.view.end;
         if (isInside) CopyBytes(dst.view.address + i * sizeof(T), src.view.address + byte, sizeof(T));
         if (!isInside) Poke(dst, i, T(), true);
     }
@@ -66,7 +69,9 @@ void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTen
 struct CopyRepeatParams {
     CopyRepeatParams() {}
     CopyRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat, uint16_t srcRepeat)
-        : dstStride(dstBlock), srcStride(srcBlock), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat) {}
+        : dstStride(dstBlock), srcStride(srcBlock), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat)
+    {
+    }
     uint16_t dstStride = 0, srcStride = 0, dstRepeatSize = 8, srcRepeatSize = 8;
 };
 
@@ -77,7 +82,8 @@ void Copy(const LocalTensor<T> &dst, const LocalTensor<T> &src, BY_MASK(CopyRepe
     using namespace OnCpu;
     const Uncounted ours;
     const Call call = TYPED(Copy, "vcopy", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE);
-    RequireRange(call, "blocks from one repeat to the next", max(strides.dstRepeatSize, strides.srcRepeatSize), 0, 4095);
+    RequireRange(call, "blocks from one repeat to the next", max(strides.dstRepeatSize, strides.srcRepeatSize), 0,
+                 4095);
     const auto same = [](Wide<T> a) { return a; };
     if (!State().maskCounts) {
         return Map(call, mask.Over(repeats, isSetMask), same, Lay(dst, strides.dstStride, strides.dstRepeatSize),
@@ -98,12 +104,14 @@ struct BrcbRepeatParams {
 
 // Each repeat fills eight blocks, each with the next element of the source.
 template <typename T>
-void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::RepeatTime repeats, const BrcbRepeatParams &strides, CALL_SITE)
+void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::RepeatTime repeats,
+          const BrcbRepeatParams &strides, CALL_SITE)
 {
     using namespace OnCpu;
     const Uncounted ours;
     const Call call = TYPED(Brcb, "vbrcb", (COMMON | SHIFTABLE | Of<bfloat16_t>), NUMBERS);
-    if (repeats > 1 && dst.view.address == src.view.address) Problem(Kind::PARAMETER, site, "Brcb cannot work in place");
+    if (repeats > 1 && dst.view.address == src.view.address)
+        Problem(Kind::PARAMETER, site, "Brcb cannot work in place");
     IssueVector(call, repeats * REPEAT / sizeof(T), sizeof(T));
     RequireAligned(dst.view), RequireAligned(src.view);
     Reads(src.view, 0, repeats * 8 * sizeof(T));
@@ -125,7 +133,10 @@ void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::RepeatTim
 struct TransDataTo5HDParams {
     TransDataTo5HDParams() {}
     TransDataTo5HDParams(bool toHighHalf, bool fromHighHalf, uint8_t repeats, uint16_t dstStride, uint16_t srcStride)
-        : dstHighHalf(toHighHalf), srcHighHalf(fromHighHalf), repeatTimes(repeats), dstRepStride(dstStride), srcRepStride(srcStride) {}
+        : dstHighHalf(toHighHalf), srcHighHalf(fromHighHalf), repeatTimes(repeats), dstRepStride(dstStride),
+          srcRepStride(srcStride)
+    {
+    }
     bool dstHighHalf = false, srcHighHalf = false;
     uint8_t repeatTimes = 1;
     uint16_t dstRepStride = 0, srcRepStride = 0;
@@ -133,15 +144,18 @@ struct TransDataTo5HDParams {
 
 // Each repeat turns the columns of 16 blocks into rows of 16 elements.
 template <typename T>
-void TransDataTo5HD(const uint64_t dstList[16], const uint64_t srcList[16], const TransDataTo5HDParams &params, CALL_SITE)
+void TransDataTo5HD(const uint64_t dstList[16], const uint64_t srcList[16], const TransDataTo5HDParams &params,
+                    CALL_SITE)
 {
     using namespace OnCpu;
     constexpr int columns = sizeof(T) == 4 ? 8 : 16, blocksInRow = 16 / columns, bytes = columns * sizeof(T);
     const Uncounted ours;
-    const Call call = TYPED(TransDataTo5HD, "vnchwconv", COMMON | SHIFTABLE | BYTES, COMMON | SHIFTABLE | BYTES | Of<bfloat16_t>);
+    const Call call =
+        TYPED(TransDataTo5HD, "vnchwconv", COMMON | SHIFTABLE | BYTES, COMMON | SHIFTABLE | BYTES | Of<bfloat16_t>);
     IssueVector(call, params.repeatTimes * 16 * columns, sizeof(T), params.repeatTimes);
     View to[16], from[16];
-    for (int row = 0; row < 16; ++row) RequireAligned(to[row] = ViewAt(dstList[row])), RequireAligned(from[row] = ViewAt(srcList[row]));
+    for (int row = 0; row < 16; ++row)
+        RequireAligned(to[row] = ViewAt(dstList[row])), RequireAligned(from[row] = ViewAt(srcList[row]));
     const int first = params.repeatTimes == 1;  // a single repeat adds its strides before it starts
     for (int repeat = first; repeat < first + params.repeatTimes; ++repeat) {
         const int64_t srcStart = repeat * params.srcRepStride * BLOCK + (sizeof(T) == 1 && params.srcHighHalf ? 16 : 0);

@@ -5,14 +5,16 @@
 
 namespace AscendC {
 
-#define REDUCE(Name, kind, fold, lanes, source, withIndex) \
-    OnCpu::Reduce(TYPED(Name, kind, FLOATS, (FLOATS | INTEGERS) & ~BYTES), OnCpu::Fold::fold, lanes, dst.view, source, work.view, withIndex)
+#define REDUCE(Name, kind, fold, lanes, source, withIndex)                                                             \
+    OnCpu::Reduce(TYPED(Name, kind, FLOATS, (FLOATS | INTEGERS) & ~BYTES), OnCpu::Fold::fold, lanes, dst.view, source, \
+                  work.view, withIndex)
 #define TENSORS const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTensor<T> &work
 
 template <typename T, bool isSetMask = true>
 void ReduceSum(TENSORS, int32_t count, CALL_SITE)
 {
-    REDUCE(ReduceSum, "vcadd", SUM, isSetMask ? OnCpu::Count(count) : OnCpu::Mask(0).Over(1, false), OnCpu::Lay(src), false);
+    REDUCE(ReduceSum, "vcadd", SUM, isSetMask ? OnCpu::Count(count) : OnCpu::Mask(0).Over(1, false), OnCpu::Lay(src),
+           false);
 }
 
 template <typename T>
@@ -21,16 +23,16 @@ void ReduceSum(TENSORS, OnCpu::Mask mask, int32_t repeats, int32_t repeatStride,
     REDUCE(ReduceSum, "vcadd", SUM, mask.Over(repeats), OnCpu::Lay(src, 1, repeatStride), false);
 }
 
-#define EXTREME(Name, kind, fold)                                                                               \
-    template <typename T>                                                                                       \
-    void Name(TENSORS, int32_t count, bool withIndex = false, CALL_SITE)                                        \
-    {                                                                                                           \
-        REDUCE(Name, kind, fold, OnCpu::Count(count), OnCpu::Lay(src), withIndex);                              \
-    }                                                                                                           \
-    template <typename T>                                                                                       \
+#define EXTREME(Name, kind, fold)                                                                                  \
+    template <typename T>                                                                                          \
+    void Name(TENSORS, int32_t count, bool withIndex = false, CALL_SITE)                                           \
+    {                                                                                                              \
+        REDUCE(Name, kind, fold, OnCpu::Count(count), OnCpu::Lay(src), withIndex);                                 \
+    }                                                                                                              \
+    template <typename T>                                                                                          \
     void Name(TENSORS, OnCpu::Mask mask, int32_t repeats, int32_t repeatStride, bool withIndex = false, CALL_SITE) \
-    {                                                                                                           \
-        REDUCE(Name, kind, fold, mask.Over(repeats), OnCpu::Lay(src, 1, repeatStride), withIndex);              \
+    {                                                                                                              \
+        REDUCE(Name, kind, fold, mask.Over(repeats), OnCpu::Lay(src, 1, repeatStride), withIndex);                 \
     }
 EXTREME(ReduceMax, "vcmax", MAX)
 EXTREME(ReduceMin, "vcmin", MIN)
@@ -48,9 +50,10 @@ using ReduceOrder = OnCpu::Order;
 
 #define TENSORS const LocalTensor<T> &dst, const LocalTensor<T> &src
 #define STRIDES int32_t dstRepeatStride, int32_t srcBlockStride, int32_t srcRepeatStride
-#define GROUPS(Name, kind, fold, bytes, order)                                                                       \
-    OnCpu::ReduceGroups(TYPED(Name, kind, FLOATS, FLOATS | SHIFTABLE), OnCpu::Fold::fold, mask.Over(repeats, isSetMask), \
-                        dst.view, OnCpu::Lay(src, srcBlockStride, srcRepeatStride), (bytes) / sizeof(T), dstRepeatStride, order)
+#define GROUPS(Name, kind, fold, bytes, order)                                                                     \
+    OnCpu::ReduceGroups(TYPED(Name, kind, FLOATS, FLOATS | SHIFTABLE), OnCpu::Fold::fold,                          \
+                        mask.Over(repeats, isSetMask), dst.view, OnCpu::Lay(src, srcBlockStride, srcRepeatStride), \
+                        (bytes) / sizeof(T), dstRepeatStride, order)
 
 template <typename T, bool isSetMask = true>
 void WholeReduceSum(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, CALL_SITE)
@@ -58,11 +61,12 @@ void WholeReduceSum(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, CALL_SI
     GROUPS(WholeReduceSum, "vcadd", SUM, OnCpu::REPEAT, ReduceOrder::ORDER_ONLY_VALUE);
 }
 
-#define OF_REPEATS(Name, kind, fold)                                                                                      \
-    template <typename T, bool isSetMask = true>                                                                          \
-    void Name(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, CALL_SITE) \
-    {                                                                                                                     \
-        GROUPS(Name, kind, fold, OnCpu::REPEAT, order);                                                                   \
+#define OF_REPEATS(Name, kind, fold)                                                                                   \
+    template <typename T, bool isSetMask = true>                                                                       \
+    void Name(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, \
+              CALL_SITE)                                                                                               \
+    {                                                                                                                  \
+        GROUPS(Name, kind, fold, OnCpu::REPEAT, order);                                                                \
     }
 OF_REPEATS(WholeReduceMax, "vcmax", MAX)
 OF_REPEATS(WholeReduceMin, "vcmin", MIN)

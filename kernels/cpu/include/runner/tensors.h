@@ -8,7 +8,9 @@ namespace OnCpu {
 // An operator has no default arguments, so its index finds the caller's line.
 struct Index {
     template <typename T>
-    Index(T value, CALL_SITE) : value(value), site(site) {}
+    Index(T value, CALL_SITE) : value(value), site(site)
+    {
+    }
     uint64_t value;
     Site site;
 };
@@ -16,8 +18,10 @@ struct Index {
 template <typename T>
 T Element(const void *place, uint64_t index)
 {
-    if constexpr (BitsIn<T> == 4) return T(*static_cast<const uint8_t *>(place) >> index % 2 * 4);
-    else return *static_cast<const T *>(place);
+    if constexpr (BitsIn<T> == 4)
+        return T(*static_cast<const uint8_t *>(place) >> index % 2 * 4);
+    else
+        return *static_cast<const T *>(place);
 }
 
 template <typename T>
@@ -36,7 +40,25 @@ void SetElement(void *place, uint64_t index, T value)
 namespace AscendC {
 
 enum class TPosition : uint8_t {
-    GM, A1, A2, B1, B2, C1, C2, CO1, CO2, VECIN, VECOUT, VECCALC, LCM = VECCALC, SPM, SHM = SPM, TSCM, C2PIPE2GM, C2PIPE2LOCAL, MAX,
+    GM,
+    A1,
+    A2,
+    B1,
+    B2,
+    C1,
+    C2,
+    CO1,
+    CO2,
+    VECIN,
+    VECOUT,
+    VECCALC,
+    LCM = VECCALC,
+    SPM,
+    SHM = SPM,
+    TSCM,
+    C2PIPE2GM,
+    C2PIPE2LOCAL,
+    MAX,
 };
 using QuePosition = TPosition;
 enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
@@ -48,8 +70,12 @@ enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, 
 
 struct ShapeInfo {
     ShapeInfo() = default;
-    ShapeInfo(uint8_t rank, const uint32_t sizes[], DataFormat format = DataFormat::ND) : ShapeInfo(rank, sizes, rank, sizes, format) {}
-    ShapeInfo(uint8_t rank, const uint32_t sizes[], uint8_t originalRank, const uint32_t originalSizes[], DataFormat format)
+    ShapeInfo(uint8_t rank, const uint32_t sizes[], DataFormat format = DataFormat::ND)
+        : ShapeInfo(rank, sizes, rank, sizes, format)
+    {
+    }
+    ShapeInfo(uint8_t rank, const uint32_t sizes[], uint8_t originalRank, const uint32_t originalSizes[],
+              DataFormat format)
         : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format)
     {
         __builtin_memcpy(shape, sizes, rank * sizeof *shape);
@@ -70,7 +96,9 @@ struct LocalTensor {
     LocalTensor() {}
     explicit LocalTensor(const OnCpu::View &view) : view(view) {}
     LocalTensor(TPosition position, uint32_t address, uint32_t count, CALL_SITE)
-        : view(OnCpu::ClaimAt(site, int(position), address, count * BITS / 8)) {}
+        : view(OnCpu::ClaimAt(site, int(position), address, count * BITS / 8))
+    {
+    }
 
     uint32_t GetSize() const { return view.bytes * 8ull / BITS; }
     uint32_t GetLength() const { return view.bytes; }
@@ -90,14 +118,26 @@ struct LocalTensor {
     }
 
     template <typename U>
-    LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(view); }
+    LocalTensor<U> ReinterpretCast() const
+    {
+        return LocalTensor<U>(view);
+    }
     template <typename U>
-    void SetAddrWithOffset(const LocalTensor<U> &other, uint32_t offset) { view = other[offset].view; }
+    void SetAddrWithOffset(const LocalTensor<U> &other, uint32_t offset)
+    {
+        view = other[offset].view;
+    }
 
     T GetValue(uint32_t index, CALL_SITE) const { return OnCpu::Element<T>(At(index, OnCpu::Use::READ, site), index); }
     template <typename U>
-    void SetValue(uint32_t index, U value, CALL_SITE) const { OnCpu::SetElement(At(index, OnCpu::Use::WRITE, site), index, T(value)); }
-    T &operator()(OnCpu::Index index) const { return *static_cast<T *>(At(index.value, OnCpu::Use::EITHER, index.site)); }
+    void SetValue(uint32_t index, U value, CALL_SITE) const
+    {
+        OnCpu::SetElement(At(index, OnCpu::Use::WRITE, site), index, T(value));
+    }
+    T &operator()(OnCpu::Index index) const
+    {
+        return *static_cast<T *>(At(index.value, OnCpu::Use::EITHER, index.site));
+    }
 
 private:
     void *At(uint32_t index, OnCpu::Use use, OnCpu::Site site) const
@@ -110,7 +150,7 @@ template <typename T>
 struct GlobalTensor {
     using PrimType = T;
     T *start = nullptr;
-    uint64_t size = 0;  // the device checks nothing against it, and kernels often give it wrongly
+    uint64_t size = 0;       // the device checks nothing against it, and kernels often give it wrongly
     uint8_t bypassesL2 = 0;  // for reads in its low bit, and for writes in the next
 
     void SetGlobalBuffer(T *buffer) { start = buffer; }
@@ -119,14 +159,26 @@ struct GlobalTensor {
     T *GetPhyAddr(uint64_t offset = 0) const { return start + (OnCpu::BitsIn<T> == 4 ? offset / 2 : offset); }
     GlobalTensor operator[](uint64_t offset) const { return {GetPhyAddr(offset), size, bypassesL2}; }
     template <typename U>
-    GlobalTensor<U> ReinterpretCast() const { return {(U *)start, size * OnCpu::BitsIn<T> / OnCpu::BitsIn<U>, bypassesL2}; }
+    GlobalTensor<U> ReinterpretCast() const
+    {
+        return {(U *)start, size * OnCpu::BitsIn<T> / OnCpu::BitsIn<U>, bypassesL2};
+    }
 
     template <CacheRwMode directions = CacheRwMode::RW>
-    void SetL2CacheHint(CacheMode mode) { bypassesL2 = (mode == CacheMode::CACHE_MODE_DISABLE) * int(directions); }
+    void SetL2CacheHint(CacheMode mode)
+    {
+        bypassesL2 = (mode == CacheMode::CACHE_MODE_DISABLE) * int(directions);
+    }
 
     T GetValue(uint64_t index, CALL_SITE) const { return OnCpu::Element<T>(At(index, OnCpu::Use::READ, site), index); }
-    void SetValue(uint64_t index, T value, CALL_SITE) const { OnCpu::SetElement(At(index, OnCpu::Use::WRITE, site), index, value); }
-    T &operator()(OnCpu::Index index) const { return *static_cast<T *>(At(index.value, OnCpu::Use::EITHER, index.site)); }
+    void SetValue(uint64_t index, T value, CALL_SITE) const
+    {
+        OnCpu::SetElement(At(index, OnCpu::Use::WRITE, site), index, value);
+    }
+    T &operator()(OnCpu::Index index) const
+    {
+        return *static_cast<T *>(At(index.value, OnCpu::Use::EITHER, index.site));
+    }
 
 private:
     void *At(uint64_t index, OnCpu::Use use, OnCpu::Site site) const
@@ -137,9 +189,13 @@ private:
 
 // Scalar writes reach global memory at once here, so there is nothing to clean.
 template <typename T, CacheLine lines, DcciDst memory = DcciDst::CACHELINE_ALL>
-void DataCacheCleanAndInvalid(const GlobalTensor<T> &) {}
+void DataCacheCleanAndInvalid(const GlobalTensor<T> &)
+{
+}
 template <typename T, CacheLine lines, DcciDst memory>
-void DataCacheCleanAndInvalid(const LocalTensor<T> &) {}
+void DataCacheCleanAndInvalid(const LocalTensor<T> &)
+{
+}
 
 template <Hardware memory = Hardware::UB>
 class LocalMemAllocator {
@@ -154,11 +210,20 @@ public:
         return tensor;
     }
     template <typename T>
-    LocalTensor<T> Alloc(uint32_t count, CALL_SITE) { return Alloc<POSITION, T>(count, site); }
+    LocalTensor<T> Alloc(uint32_t count, CALL_SITE)
+    {
+        return Alloc<POSITION, T>(count, site);
+    }
     template <TPosition position, typename T, uint32_t count>
-    LocalTensor<T> Alloc(CALL_SITE) { return Alloc<position, T>(count, site); }
+    LocalTensor<T> Alloc(CALL_SITE)
+    {
+        return Alloc<position, T>(count, site);
+    }
     template <typename T, uint32_t count>
-    LocalTensor<T> Alloc(CALL_SITE) { return Alloc<POSITION, T>(count, site); }
+    LocalTensor<T> Alloc(CALL_SITE)
+    {
+        return Alloc<POSITION, T>(count, site);
+    }
 
 private:
     static constexpr TPosition POSITION = memory == Hardware::UB ? TPosition::VECCALC : TPosition::A1;
