@@ -11,19 +11,6 @@ __aicore__ inline T Least(T a, T b)
 __aicore__ inline uint64_t Parts(uint64_t amount, uint64_t unit) { return (amount + unit - 1) / unit; }
 __aicore__ inline uint32_t RoundUpTo(uint32_t amount, uint32_t unit) { return (amount + unit - 1) / unit * unit; }
 
-// A struct cannot be assigned across address spaces, so it is read word by word.
-template <typename T>
-__aicore__ inline T ReadTiling(GM_ADDR address)
-{
-    typedef uint32_t __attribute__((may_alias)) Word;
-    static_assert(sizeof(T) % sizeof(Word) == 0, "a tiling struct holds whole words");
-    T tiling;
-    for (uint32_t i = 0; i < sizeof(T) / sizeof(Word); ++i) {
-        reinterpret_cast<Word *>(&tiling)[i] = reinterpret_cast<__gm__ uint32_t *>(address)[i];
-    }
-    return tiling;
-}
-
 // The value whose bits are the low bytes of `bits`. No conversion runs, so a NaN keeps its payload.
 template <typename T>
 __aicore__ inline T FromBits(uint64_t bits)
@@ -64,43 +51,6 @@ private:
     uint32_t flags_;
     TEventID ids_[MOST_BUFFERS];
 };
-
-// `count` runs of `bytes` bytes, each `pitch` bytes after the last in global memory and `ubPitch` in UB.
-struct Rows {
-    uint32_t count;
-    uint32_t bytes;
-    uint64_t pitch;
-    uint32_t ubPitch;
-};
-
-__aicore__ inline Rows OneRow(uint32_t bytes) { return Rows{1, bytes, 0, 0}; }
-
-__aicore__ inline DataCopyExtParams DmaParams(const Rows &rows, bool store)
-{
-    const bool oneRun = rows.count == 1 || (rows.pitch == rows.bytes && rows.ubPitch == rows.bytes);
-    DataCopyExtParams params;
-    params.blockCount = oneRun ? 1 : rows.count;
-    params.blockLen = oneRun ? rows.count * rows.bytes : rows.bytes;
-    const uint64_t gapBytes = oneRun ? 0 : rows.pitch - rows.bytes;
-    const uint64_t gapBlocks = oneRun ? 0 : (rows.ubPitch - rows.bytes) / 32;
-    params.srcStride = store ? gapBlocks : gapBytes;
-    params.dstStride = store ? gapBytes : gapBlocks;
-    return params;
-}
-
-__aicore__ inline void LoadRows(const LocalTensor<uint8_t> &to, GM_ADDR from, const Rows &rows)
-{
-    GlobalTensor<uint8_t> memory;
-    memory.SetGlobalBuffer(from);
-    DataCopyPad(to, memory, DmaParams(rows, false), DataCopyPadExtParams<uint8_t>(false, 0, 0, 0));
-}
-
-__aicore__ inline void StoreRows(GM_ADDR to, const LocalTensor<uint8_t> &from, const Rows &rows)
-{
-    GlobalTensor<uint8_t> memory;
-    memory.SetGlobalBuffer(to);
-    DataCopyPad(memory, from, DmaParams(rows, true));
-}
 
 // Runs this core's share of the tasks through `buffers` sets of UB, so that their three stages overlap.
 template <typename Op>

@@ -165,7 +165,7 @@ def test_masks_and_bounds_keep_their_kinds_and_exact_values():
 
 def test_what_no_workload_expresses_is_counted_and_reported(tmp_path, caplog):
     x, rows = torch.randn(4, 6), torch.tensor([0, 2])
-    doubles, sparse = x.double(), x.to_sparse()
+    doubles, sparse = x.to(torch.complex128), x.to_sparse()
 
     def run():
         x.half(), x.to("meta"), doubles.t().contiguous(), sparse.clone(), x[:0].clone()
@@ -178,7 +178,7 @@ def test_what_no_workload_expresses_is_counted_and_reported(tmp_path, caplog):
     assert workloads.missed == {
         "to_copy: a cast from float32 to float16": 1,
         "to_copy: a transfer between devices": 1,
-        "clone: unsupported dtype 'torch.float64'": 1,
+        "clone: unsupported dtype 'torch.complex128'": 1,
         "clone: a sparse or nested tensor has no strides": 1,
         "clone: empty view": 1,
         "masked_fill: the mask is broadcast along the last axis": 1,

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from support.elementwise import (
     SOC_OF,
     assert_launch_is_right,
+    broadcasting_to,
     draw_plan,
     numpy_type,
     patched,
     random_inputs,
     results,
+    shapes,
 )
 from support.vectors import ROOT, vectors, workload_of
 from tilewright.kernels.check import check
@@ -33,27 +35,29 @@ def assert_equals_numpy(workload, plan):
     assert_launch_is_right(workload, plan)
     request, inputs = workload.request, random_inputs(workload)
     dtype = numpy_type(request.dtype)
-    wanted = inputs["x"].view(dtype)
+    wanted = inputs["x"].view(dtype).reshape(request.shape)
     with np.errstate(invalid="ignore"):
         for name, limit in (("min", np.maximum), ("max", np.minimum)):
             if (bound := getattr(request, name)) == "tensor":
-                wanted = limit(wanted, inputs[name].view(dtype))
+                wanted = limit(wanted, inputs[name].view(dtype).reshape(request.bound_shapes[name]))
             elif bound is not None:
                 wanted = limit(wanted, np.array(float(bound) if isinstance(bound, str) else bound, dtype))
         compared = np.float32 if "float" in request.dtype else dtype
         for y in results(workload, plan.tiling, inputs):
-            np.testing.assert_array_equal(y.view(dtype).astype(compared), wanted.astype(compared))
+            np.testing.assert_array_equal(y.view(dtype).astype(compared), wanted.astype(compared).ravel())
 
 
-@pytest.mark.parametrize(("family", "served"), [("910B", 21), ("910_93", 21), ("950", 49)])
+@pytest.mark.parametrize(("family", "served"), [("910B", 37), ("910_93", 37), ("950", 49)])
 def test_the_vendors_cases(family, served):
     workloads = [workload_of(case, "clamp", SOC_OF[family]) for case in vectors("clamp.vendor_tests")]
     for workload in workloads:
-        if family == "950" or workload.request.dtype in ("float16", "float32", "int16", "int32"):
+        if family == "950" or workload.request.dtype not in ("uint16", "uint32", "uint64"):
             assert_equals_numpy(workload, workload.plan())
             served -= 1
         else:
-            with pytest.raises(Refused, match=r"which takes float16, float32, int16, int32$"):
+            with pytest.raises(
+                Refused, match=r"which takes float16, float32, int16, int32, bfloat16, int8, uint8, int64$"
+            ):
                 workload.plan()
     assert served == 0
 
@@ -75,14 +79,49 @@ def test_random_requests_under_random_knobs(soc, data):
         scalars = st.integers(np.iinfo(dtype).min, np.iinfo(dtype).max)
     bounds = st.none() | st.just("tensor") | scalars
     lower, upper = data.draw(st.tuples(bounds, bounds).filter(lambda pair: pair != (None, None)))
-    elements, ub_bytes = data.draw(st.integers(1, 3000)), data.draw(st.sampled_from([None, 2048]))
-    workload = clamp(soc, dtype=dtype, shape=[elements], min=lower, max=upper, ub_bytes=ub_bytes)
-    assert_equals_numpy(workload, draw_plan(data, workload, tile=elements))
+    shape = data.draw(st.lists(st.integers(1, 3000), min_size=1, max_size=1) | shapes)
+    tensors = [name for name, bound in (("min", lower), ("max", upper)) if bound == "tensor"]
+    sizes = {f"{name}_shape": data.draw(st.none() | broadcasting_to(shape)) for name in tensors}
+    ub_bytes = data.draw(st.sampled_from([None, 4096]))
+    workload = clamp(soc, dtype=dtype, shape=shape, min=lower, max=upper, ub_bytes=ub_bytes, **sizes)
+    axes = workload.request.axes
+    limits = {"row_axis": max(len(axes) - 2, 1), "rows": axes[-2].size, "tile": axes[-1].size}
+    assert_equals_numpy(workload, draw_plan(data, workload, **limits))
 
 
-def test_int64_bounds_keep_every_digit():
+@both_architectures
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16", "float32", "int64"])
+@pytest.mark.parametrize("shape", [[600, 5], [3, 1100], [2, 70_000]])
+def test_a_bound_for_each_row_and_one_for_each_column(soc, dtype, shape):
+    bounds = {"min": "tensor", "min_shape": [shape[0], 1], "max": "tensor", "max_shape": shape[1:]}
+    workload = clamp(soc, dtype=dtype, shape=shape, **bounds)
+    assert_equals_numpy(workload, workload.plan({"cores": 1}))
+
+
+@both_architectures
+def test_a_large_bfloat16_activation_is_served(soc):
+    workload = clamp(soc, dtype="bfloat16", shape=[4096, 2880], min=-7, max=7)
+    assert emulate(workload, workload.plan().tiling) == []
+
+
+@both_architectures
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_int64_is_ordered_by_its_high_word_and_then_by_its_low_one(soc, name):
+    words = np.array([0, 1, 0x7FFFFFFF, 0x80000000, 0x80000001, 0xFFFFFFFF], np.uint64)
+    values = (words[:, None] << np.uint64(32) | words).ravel().view(np.int64)
+    x, bound = (np.ascontiguousarray(it).ravel() for it in np.meshgrid(values, values))
+    workload = clamp(soc, dtype="int64", shape=[len(x)], **{"min": None, name: "tensor"})
+    inputs = {"x": x.view(np.uint8), name: bound.view(np.uint8), "y": np.zeros(x.nbytes, np.uint8)}
+    for y in results(workload, workload.plan().tiling, inputs):
+        np.testing.assert_array_equal(
+            y.view(np.int64), (np.maximum if name == "min" else np.minimum)(x, bound)
+        )
+
+
+@both_architectures
+def test_int64_bounds_keep_every_digit(soc):
     lower, upper = (1 << 62) + 1, (1 << 62) + 3
-    workload = clamp(SOC_OF["950"], dtype="int64", shape=[3], min=lower, max=upper)
+    workload = clamp(soc, dtype="int64", shape=[3], min=lower, max=upper)
     assert parse_workload(json.loads(json.dumps(workload.to_json()))).plan() == workload.plan()
     inputs = {"x": np.array([-1, lower + 1, upper + 1]).view(np.uint8), "y": np.zeros(24, np.uint8)}
     for y in results(workload, workload.plan().tiling, inputs):
@@ -114,6 +153,14 @@ def test_one_result_serves_every_scalar_and_shape():
     assert patched(timed, timed.plan(), other.request.free_values()) == other.plan().tiling.data
 
 
+def test_only_a_bound_that_broadcasts_changes_the_key():
+    def geometry(**fields):
+        return clamp(shape=[4, 1, 5, 6], min="tensor", **fields).request.geometry()
+
+    assert geometry() == geometry(min_shape=[1, 4, 1, 5, 6]) == (9, 120, 2, 0)
+    assert geometry(min_shape=[5, 1]) == (9, 120, 2, 0, 4, 0, 30, 5, 1, 6, 6, 0, 1)
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
@@ -122,6 +169,9 @@ def test_one_result_serves_every_scalar_and_shape():
         ({"shape": [0]}, "nothing to launch"),
         ({"max": "vector"}, "max is 'vector': it must be a number"),
         ({"dtype": "int16", "max": 32768}, "max is 32768: int16 holds"),
+        ({"min_shape": [1]}, 'min_shape is given, so min must be "tensor"'),
+        ({"min": "tensor", "min_shape": [2, 300]}, "min_shape does not broadcast to shape"),
+        ({"min": "tensor", "min_shape": [0]}, "min_shape does not broadcast to shape"),
         ({"ub_bytes": 63}, "bytes of UB"),
     ],
 )

@@ -12,7 +12,7 @@ MUTATIONS = {
     "no wait for the loads": (r"loaded.Set\(set\);\s+loaded.Wait\(set\);", "", "missing wait"),
     "no wait for the vector calls": (r"computed.Set\(set\);\s+computed.Wait\(set\);", "", "missing wait"),
     "no wait for the store": (r"stored.Wait\(set\);", "", "missing wait"),
-    "no barrier": (r"(Adds\(.*;)\s+PipeBarrier<PIPE_V>\(\);", r"\1", "missing wait: Adds"),
+    "no barrier": (r"(Adds\(.*;)\s+Then\(\);", r"\1", "missing wait: Adds"),
     "a flag set twice": (r"stored.Set\(set\);", "stored.Set(0);", "set twice"),
     "one flag for all sets": (
         r"loaded.Set\(set\);\s+loaded.Wait\(set\);",
@@ -24,11 +24,15 @@ MUTATIONS = {
     "too much UB": (r"pipe.InitBuffer\(temp_.*;", "pipe.InitBuffer(temp_, 188416);", "more UB"),
     "too little UB": (r"pipe.InitBuffer\(sets_.*;", "pipe.InitBuffer(sets_, setBytes_);", "past its UB"),
     "unaligned UB": (r"ubMask_ = .*;", "ubMask_ = ubData_[dataBytes_ + 8];", "multiple of 32"),
-    "past the tensor": (r"first_ = row .*;", r"\g<0> ++first_;", "outside its tensor"),
-    "too many bursts": (r"params.blockCount = .*;", "params.blockCount = 4096;", "4095 bursts"),
-    "a negative gap": (r"params.srcStride = .*;", r"\g<0> if (!store) params.srcStride = -1;", "outside"),
-    "fresh UB stored": (r"LoadRows\(ubData_.*;", "", "that nothing wrote"),
-    "a mask read as floats": (r"Cast\(ubMask_.*;", "", "differs from NumPy"),
+    "past the tensor": (r"columns_ = Least.*;", r"\g<0> ++offset_[0];", "outside its tensor"),
+    "too many bursts": (r"operand.dma.blockCount = rows;", "operand.dma.blockCount = 4096;", "4095 bursts"),
+    "a negative gap": (
+        r"operand.dma.srcStride = store.*;",
+        r"\g<0> if (!store) operand.dma.srcStride = -1;",
+        "outside",
+    ),
+    "fresh UB stored": (r"grid_.Load\(ubData_.*;", "", "that nothing wrote"),
+    "a mask read as floats": (r"Cast\(As<float>.*;", "", "differs from NumPy"),
     "a transfer not listed": (
         r"op.Load\(\);",
         "op.Load(); PipeBarrier<PIPE_MTE2>(); op.Load();",
@@ -73,5 +77,5 @@ def test_a_type_that_the_architecture_lacks_is_a_fault():
         assert_source_is_right(
             workload,
             workload.plan().tiling,
-            edit=lambda text: text.replace("Clamper<int16_t>", "Clamper<int8_t>"),
+            edit=lambda text: text.replace("ClampAs<int16_t>", "ClampAs<int8_t>"),
         )

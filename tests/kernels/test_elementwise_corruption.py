@@ -12,6 +12,8 @@ SELECT = {"op": "select_with_bytes_mask", "dtype": "float16", "scalar": 1}
 WORKLOADS = [
     {"op": "clamp", "dtype": "int16", "shape": [3001], "min": 3, "max": "tensor"},
     {"op": "clamp", "dtype": "float32", "shape": [301], "max": 2},
+    {"op": "clamp", "dtype": "int64", "shape": [9, 40], "min": "tensor", "min_shape": [9, 1], "max": 5},
+    {**SELECT, "dtype": "int8", "shape": [3, 20, 256], "mask_shape": [3, 1, 1]},
     {**SELECT, "shape": [3, 9, 48], "mask_shape": [3, 1, 50]},
     {**SELECT, "shape": [3, 9, 40], "mask_shape": [9, 50], "mask_dtype": "int32"},
 ]
@@ -23,7 +25,9 @@ def test_the_emulator_passes_only_what_the_source_gets_right(soc):
     for _ in range(400):
         workload = parse_workload(draw.choice(WORKLOADS), soc=soc)
         plan = workload.plan({"cores": draw.choice([1, 3])})
-        offset, size = plan.struct.locate(draw.choice(plan.struct.members).name)
+        header = [plan.struct.locate(member.name) for member in plan.struct.members]
+        records = [(at, 8) for at in range(plan.struct.header.size, len(plan.tiling.data), 8)]
+        offset, size = draw.choice(header + records)
         data = bytearray(plan.tiling.data)
         old = int.from_bytes(data[offset : offset + size], "little")
         new = draw.choice([0, 1, 2, old - 1, old + 1, 2 * old, old + (1 << 32), 1 << 8 * size - 1, -1])

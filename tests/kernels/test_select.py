@@ -9,20 +9,21 @@ from hypothesis import strategies as st
 from support.elementwise import (
     SOC_OF,
     assert_launch_is_right,
+    broadcasting_to,
     draw_plan,
     numpy_type,
     patched,
     random_inputs,
     results,
+    shapes,
 )
 from support.vectors import ROOT, vectors, workload_of
 from tilewright.kernels.check import check
 from tilewright.kernels.emulator import emulate
-from tilewright.tiling.builtin.select_with_bytes_mask.plan import DTYPES_BY_ARCH, UbTile
-from tilewright.tiling.builtin.select_with_bytes_mask.request import MASK_DTYPES
+from tilewright.tiling.builtin.select_with_bytes_mask.plan import UbTile
+from tilewright.tiling.builtin.select_with_bytes_mask.request import DTYPES, MASK_DTYPES
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.socs import find_soc
 from tilewright.tiling.workloads import parse_workload
 
 OP = "select_with_bytes_mask"
@@ -57,9 +58,10 @@ def test_the_vendors_cases(family):
         assert_equals_numpy(workload, workload.plan())
 
 
-def test_every_recorded_call_is_served_on_950():
+@both_architectures
+def test_every_recorded_call_is_served(soc):
     lines = map(json.loads, (ROOT / "examples" / "model_workloads.jsonl").read_text().splitlines())
-    workloads = [parse_workload(line, soc=SOC_OF["950"]) for line in lines if line["op"] == OP]
+    workloads = [parse_workload(line, soc=soc) for line in lines if line["op"] == OP]
     assert len(workloads) == 8
     for workload in workloads:
         assert_equals_numpy(workload, workload.plan())
@@ -69,17 +71,17 @@ def test_every_recorded_call_is_served_on_950():
 @settings(max_examples=150)
 @given(data=st.data())
 def test_random_requests_under_random_knobs(soc, data):
-    leading = data.draw(st.lists(st.integers(1, 7), max_size=3))
-    columns = data.draw(st.sampled_from([1, 8, 48, 49, 200, 333]) | st.integers(1, 70))
-    mask_leading = [data.draw(st.sampled_from([size, 1])) for size in leading][data.draw(st.integers(0, 1)) :]
-    dtype = data.draw(st.sampled_from(DTYPES_BY_ARCH[find_soc(soc).arch]))
+    *leading, columns = data.draw(shapes)
+    mask_columns = data.draw(st.sampled_from([columns, columns + 1, columns + 16, 1]))
+    dtype = data.draw(st.sampled_from(DTYPES))
+    integers = [0, 1] if dtype == "bool" else [0, 127 << 8 * WIDTH[dtype] - 8 | 5]
     workload = select(
         soc,
         dtype=dtype,
         shape=[*leading, columns],
         mask_dtype=data.draw(st.sampled_from(MASK_DTYPES)),
-        mask_shape=[*mask_leading, columns + data.draw(st.sampled_from([0, 1, 16]))],
-        scalar=data.draw(st.sampled_from([-0.0, "nan", "-inf", 1.5] if "float" in dtype else [0, 32767])),
+        mask_shape=[*data.draw(broadcasting_to(leading)), mask_columns],
+        scalar=data.draw(st.sampled_from([-0.0, "nan", "-inf", 1.5] if "float" in dtype else integers)),
         scalar_where=data.draw(st.sampled_from(["mask_nonzero", "mask_zero"])),
         reuse_mask=data.draw(st.booleans()),
         ub_bytes=data.draw(st.sampled_from([None, 4096, 20000])),
@@ -98,6 +100,33 @@ def test_a_4_byte_mask_is_no_float_and_nans_keep_their_payload(soc, mask_dtype):
     inputs = {"x": x.view(np.uint8), "mask": mask.view(np.uint8), "y": np.zeros(24, np.uint8)}
     for y in results(workload, workload.plan().tiling, inputs):
         assert y.view(np.uint32).tolist() == [*[0x80000000] * 4, 0x7F800001, 0xFFC12345]
+
+
+@both_architectures
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"dtype": "int64", "shape": [8, 512], "scalar": -100},
+        {"dtype": "bfloat16", "shape": [4, 64, 768], "mask_shape": [4, 64, 1], "scalar": 0},
+        {"dtype": "int8", "shape": [2, 90_000], "mask_shape": [2, 1], "scalar": -128},
+        {"dtype": "bool", "shape": [700, 3], "mask_shape": [700, 1], "mask_dtype": "int16", "scalar": 1},
+        {"dtype": "int8", "shape": [300_000], "cores": 1},
+    ],
+)
+def test_ordinary_calls_of_every_width(soc, fields):
+    workload = select(soc, **fields)
+    assert_equals_numpy(workload, workload.plan())
+
+
+@pytest.mark.parametrize("scalar_where", ["mask_nonzero", "mask_zero"])
+@pytest.mark.parametrize(
+    ("dtype", "columns", "shared"), [("int8", 256, 1), ("float16", 333, 8), ("int32", 64, 4)]
+)
+def test_a_shared_mask_row_is_turned_into_bits_once(scalar_where, dtype, columns, shared):
+    workload = select(dtype=dtype, shape=[43, columns], mask_shape=[columns], scalar_where=scalar_where)
+    plan = workload.plan({"rows": 20})
+    assert plan.struct.unpack(plan.tiling.data)["shared_rows"] == shared
+    assert_equals_numpy(workload, plan)
 
 
 def test_temp_limits_are_the_vendors():
@@ -155,11 +184,8 @@ def test_one_result_serves_every_scalar_and_every_type_of_a_width():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        (
-            {"dtype": "int64"},
-            "on Ascend910B2, which takes float16, bfloat16, int16, uint16, float32, int32, uint32",
-        ),
-        ({"dtype": "int8"}, "unsupported dtype 'int8'"),
+        ({"dtype": "hifloat8"}, "unsupported dtype 'hifloat8'"),
+        ({"dtype": "bool"}, "scalar is 3: bool holds the integers from 0 to 1"),
         ({"mask_dtype": "float32"}, "for mask_dtype, which takes bool"),
         ({"mask_shape": [8, 47]}, "last axis must be at least 48"),
         ({"mask_shape": [4, 48]}, "the same or 1"),

@@ -15,6 +15,18 @@ from tilewright.tiling.errors import Refused
 SOC_OF = {"910B": "Ascend910B2", "910_93": "Ascend910_9372", "950": "Ascend950PR_9599"}
 
 
+shapes = st.builds(
+    lambda leading, columns: [*leading, columns],
+    st.lists(st.integers(1, 7), max_size=3),
+    st.sampled_from([1, 8, 48, 49, 200, 333]) | st.integers(1, 70),
+)
+
+
+@st.composite
+def broadcasting_to(draw, shape):
+    return [draw(st.sampled_from([size, 1])) for size in shape][draw(st.integers(0, 1)) :]
+
+
 def numpy_type(dtype):
     return np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
 

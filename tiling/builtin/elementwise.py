@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import Field
 
-from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal, round_up
+from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Knobs
 from tilewright.tiling.socs import Platform
@@ -27,20 +27,6 @@ class RingKnobs(Knobs):
     buffers: Annotated[int, *whole(1, MAX_BUFFERS)] | None = Field(
         None, description="Tiles in flight on each core"
     )
-
-
-class FlatKnobs(RingKnobs):
-    tile: Positive | None = Field(None, description="Elements in a tile")
-
-
-class Split(NamedTuple):
-    tile: int
-    buffers: int
-    core_tasks: tuple[int, ...]
-
-    @property
-    def knobs(self) -> FlatKnobs:
-        return FlatKnobs(cores=len(self.core_tasks), buffers=self.buffers, tile=self.tile)
 
 
 def count_elements(field: str, shape: tuple[int, ...], width: int) -> int:
@@ -100,24 +86,11 @@ def _part_of_share(elements: int, width: int, cores: int, most: int) -> int:
     return min(even_tile(share, most, width), elements)
 
 
-def split_flat(elements: int, width: int, tensors: int, platform: Platform, knobs: FlatKnobs) -> Split:
-    """For a kernel that holds a tile of each of `tensors` tensors in every set of buffers."""
-    cores = choose_cores(knobs, elements * width, platform)
-    fitting = ub_capacity(platform) // (most_buffers(knobs) * tensors * UB_BLOCK) * UB_BLOCK // width
-    tile = knobs.tile or default_tile(elements, width, cores, fitting)
-    if tile > elements:
-        raise Refused(f"knobs.tile is {tile}: it must be from 1 to {elements}, the number of elements")
-    core_tasks = deal(ceil_div(elements, tile), cores)
-    set_bytes = tensors * round_up(tile * width)
-    buffers = choose_buffers(knobs, core_tasks, ub_capacity(platform) // set_bytes)
-    require_fit(buffers * set_bytes, platform)
-    return Split(tile, buffers, core_tasks)
-
-
-def flat_proposals(elements: int, width: int, platform: Platform) -> Iterator[FlatKnobs]:
-    fewest = choose_cores(FlatKnobs(), elements * width, platform) // 3
+def ring_proposals(elements: int, width: int, platform: Platform) -> Iterator[tuple[int, int, int]]:
+    """Cores, buffers, and the elements in a tile."""
+    fewest = choose_cores(RingKnobs(), elements * width, platform) // 3
     for cores in (*(count for count in _CORE_COUNTS if fewest <= count < platform.cores), platform.cores):
         for tile in sorted({_part_of_share(elements, width, cores, size // width) for size in _TILE_SIZES}):
             deepest = min(ceil_div(elements, tile * cores), MAX_BUFFERS)
             for buffers in range(min(deepest, 2) if cores == platform.cores else deepest, deepest + 1):
-                yield FlatKnobs(cores=cores, buffers=buffers, tile=tile)
+                yield cores, buffers, tile

@@ -1,8 +1,7 @@
 """Limit each element to a lower bound, an upper bound or both."""
 
 from tilewright.kernels.builtin.assembly import deferred, own_kernel
-from tilewright.tiling.builtin.clamp import STRUCT, Clamp, plan, proposals
-from tilewright.tiling.builtin.elementwise import FlatKnobs
+from tilewright.tiling.builtin.clamp import STRUCT, Clamp, ClampKnobs, plan, proposals
 from tilewright.tiling.op import Op, Patch, SampledReference
 from tilewright.tiling.scalars import special_bits
 from tilewright.tiling.tensors import Tensor, Tolerance
@@ -12,7 +11,8 @@ _KERNEL = own_kernel(
     STRUCT,
     ("x", "min", "max", "y"),
     in_place="x",
-    knobs=FlatKnobs,
+    headers=("elementwise.h",),
+    knobs=ClampKnobs,
     plan=plan,
     proposals=proposals,
     patches=lambda request, plan: [Patch(name, f"{name}_bits") for name in request.free_values()],
@@ -24,7 +24,7 @@ def _tensors(request: Clamp) -> dict[str, Tensor]:
     x = Tensor(request.shape, request.dtype, special=special_bits(request.dtype))
     # The hardware promises neither the sign of a zero nor the payload of a NaN.
     y = x._replace(role="out", tolerance=Tolerance(0, 0))
-    return {**dict.fromkeys(request.tensor_names, x), "y": y}
+    return {**{name: x._replace(shape=shape) for name, shape in request.input_shapes.items()}, "y": y}
 
 
 OP = Op(

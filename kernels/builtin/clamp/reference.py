@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.kernels.arrays import numpy_dtype, unsigned
+from tilewright.kernels.builtin.elementwise import operand_offsets
 from tilewright.kernels.semantics import Bits, Offsets, Read
 from tilewright.tiling.builtin.clamp import Bound, Clamp, Kind
 
 
 def reference(request: Clamp, read: Read, offsets: Offsets) -> tuple[NDArray[np.bool_], Bits]:
-    inputs = [read(name, offsets) for name in request.tensor_names[:-1]]
+    at = dict(zip(("x", "min", "max"), (offsets, *operand_offsets(request.axes, offsets)), strict=True))
+    inputs = [read(name, at[name]) for name in request.input_shapes]
     return offsets < prod(request.shape), clamped(request.dtype, request.bounds, *inputs)
 
 

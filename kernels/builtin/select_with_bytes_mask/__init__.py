@@ -13,6 +13,7 @@ _KERNEL = own_kernel(
     STRUCT,
     ("x", "mask", "y"),
     in_place="x",
+    headers=("elementwise.h",),
     knobs=SelectKnobs,
     plan=plan,
     proposals=proposals,

@@ -3,72 +3,58 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tilewright.kernels.builtin.elementwise import Tile, move_rows, require_within, tile_phase, unpack
+from tilewright.kernels.builtin.elementwise import Grid, Tile, replicating, require_within, unpack
 from tilewright.kernels.builtin.select_with_bytes_mask.reference import filled
-from tilewright.kernels.program import Access, Instruction, Operand, Program, Step, Vector
+from tilewright.kernels.program import Instruction, Program, Step, Vector
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up
-from tilewright.tiling.builtin.select_with_bytes_mask.plan import (
-    DTYPES_BY_ARCH,
-    REGISTER_BYTES,
-    STRUCT,
-    UbTile,
-    ub_pitches,
-)
-from tilewright.tiling.builtin.select_with_bytes_mask.request import MAX_AXES
-from tilewright.tiling.dtypes import WIDTH
+from tilewright.tiling.builtin.grid import REGISTER_BYTES
+from tilewright.tiling.builtin.select_with_bytes_mask.plan import STRUCT, UbTile, ub_pitches
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
-from tilewright.tiling.socs import MAX_BURSTS, Arch, Soc
+from tilewright.tiling.socs import Arch, Soc
 
 _MOST_IN_A_PASS = 32640  # elements, of the vendor's `Select` on 2201
+_TILE_BLOCKS = {1: 43, 2: 33, 4: 33, 8: 45}  # basic blocks, by the width of an element
 
 
 def program(tiling: Tiling, soc: Soc) -> Program:
     fields = unpack(STRUCT, tiling)
-    full = _ub_tile(fields, soc.arch)
-    width, mask_width, rank = full.width, full.mask_width, fields["rank"]
-    strides, mask_strides = ((*fields[name][:rank], 1) for name in ("strides", "mask_strides"))
-    x = Operand(Access("x", 0, (full.pitch * width, width)), width)
-    mask = Operand(Access("mask", 0, (full.mask_pitch * mask_width, mask_width)), mask_width)
+    grid, full = Grid(fields, "mask"), _ub_tile(fields, soc.arch)
+    x, y = (grid.dense(name, "x", full.width, full.pitch) for name in ("x", "y"))
+    mask = grid.operand("mask", full.mask_width, full.mask_pitch)
 
     def steps(tile: Tile) -> Iterator[Step]:
-        rows, columns = shape = tile.shape[-2:]
-        mask_rows = rows if mask_strides[-2] else 1
-        yield move_rows(False, rows, columns, tile.in_tensor("x", strides, width), x)
-        yield move_rows(False, mask_rows, columns, tile.in_tensor("mask", mask_strides, mask_width), mask)
-        if mask_rows < rows:
-            first_row = Operand(Access("mask", 0, (0, mask_width)), mask_width)
-            pairs = (rows - 1) * full.mask_pitch * mask_width // 2
-            yield Vector(
-                shape, (first_row,), mask, (Instruction("unary", pairs, 2, (rows - 1).bit_length()),)
-            )
+        rows = tile.shape[-2]
+        yield x.move(tile)
+        yield mask.move(tile)
+        yield from mask.broadcast(tile, fields["shared_rows"] or rows)
         yield Vector(
-            shape,
-            (x, mask),
-            x,
-            tuple(_instructions(full._replace(rows=rows), fields["temp_bytes"], soc.arch)),
+            tile.shape[-2:],
+            (x.ub, mask.ub),
+            x.ub,
+            tuple(_instructions(full._replace(rows=rows), fields, soc.arch)),
             lambda x, mask: filled(x, mask, fields["scalar_bits"], bool(fields["fill_where_zero"])),
         )
-        yield move_rows(True, rows, columns, tile.in_tensor("y", strides, width), x)
+        yield y.move(tile, store=True)
 
-    sizes = (*fields["sizes"][:rank], fields["columns"])
-    extents = (*[1] * (rank - 1), full.rows, fields["tile_columns"])
-    phase = tile_phase(sizes, extents, fields["core_tasks"], tiling.block_dim, steps)
     ub = {"x": full.data_bytes, "mask": full.mask_bytes}
+    shared_bytes = fields["temp_bytes"] + sum(full.work(soc.arch).values()) + grid.ub_bytes
     return Program(
-        (phase,), ub, fields["buffers"] * sum(ub.values()) + fields["temp_bytes"], fields["buffers"]
+        (grid.phase(tiling.block_dim, steps),),
+        ub,
+        fields["buffers"] * sum(ub.values()) + shared_bytes,
+        fields["buffers"],
+        scalar=grid.scalar_work(tiling, [mask], _TILE_BLOCKS[full.width]),
+        holds_sets=True,
     )
 
 
 def _ub_tile(fields: Mapping[str, Any], arch: Arch) -> UbTile:
     """Refuses whatever the vendor's `Select` would not take."""
-    require_within(fields, rank=(1, MAX_AXES), tile_rows=(1, MAX_BURSTS))
     rows, width, mask_width = fields["tile_rows"], fields["width"], fields["mask_width"]
-    if width not in map(WIDTH.get, DTYPES_BY_ARCH[arch]) or mask_width not in (1, 2, 4):
-        raise Refused(
-            f"width is {width} and mask_width {mask_width}: the kernel has no such pair on this SoC"
-        )
-    stride = fields["strides"][fields["rank"] - 1]
+    if width not in (1, 2, 4, 8) or mask_width not in (1, 2, 4):
+        raise Refused(f"width is {width} and mask_width {mask_width}: the kernel has no such pair")
+    stride, mask_step = (next(iter(fields[member]), 1) for member in ("stride", "mask_step"))
     pitches = ub_pitches(rows, fields["tile_columns"], stride, width, mask_width)
     if (fields["ub_pitch"], fields["ub_mask_pitch"]) != pitches:
         raise Refused(f"ub_pitch and ub_mask_pitch must be {pitches[0]} and {pitches[1]} for this tile")
@@ -76,22 +62,44 @@ def _ub_tile(fields: Mapping[str, Any], arch: Arch) -> UbTile:
     require_within(fields, temp_bytes=tile.temp_limits)
     if fields["temp_bytes"] % UB_BLOCK:
         raise Refused(f"temp_bytes is {fields['temp_bytes']}: it must be a multiple of {UB_BLOCK}")
+    if fields["shared_rows"] != (shared := 0 if mask_step else tile.shared_rows(fields["temp_bytes"], arch)):
+        raise Refused(f"shared_rows is {fields['shared_rows']}: it must be {shared} for this tile")
     return tile
 
 
-def _instructions(tile: UbTile, temp_bytes: int, arch: Arch) -> Iterator[Instruction]:
-    elements, compacts = tile.rows * tile.pitch, tile.pitch != tile.mask_pitch
+def _instructions(tile: UbTile, fields: Mapping[str, Any], arch: Arch) -> Iterator[Instruction]:
+    elements, temp_bytes = tile.rows * tile.pitch, fields["temp_bytes"]
     if arch == 3510:
-        if compacts:  # each row then starts a new register
+        if tile.pitch != tile.mask_pitch:  # each row then starts a new register
             elements = tile.rows * round_up(tile.pitch, REGISTER_BYTES // tile.width)
-        if tile.width == 8:
+        if tile.width in (1, 8):
             yield Instruction("compare", elements, tile.mask_width)
         yield Instruction("binary", elements, tile.width)
         return
     if tile.mask_width == 4:
         yield Instruction("convert", tile.rows * tile.mask_pitch, 4)
+    if tile.width == 1:
+        yield Instruction("convert", 2 * elements, 2, 2)
+        tile = tile._replace(width=2)
+    if shared := fields["shared_rows"] * tile.pitch:
+        yield Instruction("convert", shared, 2)
+        yield Instruction("compare", shared, 2)
+        yield from replicating(shared // 8, elements // 8)
+        yield Instruction("binary", elements, tile.width)
+    elif tile.width == 8:
+        yield Instruction("move", elements, 4)
+        yield Instruction("unary", elements, 4)
+        yield from _vendor_select(tile._replace(width=4), temp_bytes)
+        words = tile._replace(rows=2 * tile.rows, width=4, mask_width=2)
+        yield from 2 * list(_vendor_select(words, temp_bytes))
+    else:
+        yield from _vendor_select(tile, temp_bytes)
+
+
+def _vendor_select(tile: UbTile, temp_bytes: int) -> Iterator[Instruction]:
+    elements = tile.rows * tile.pitch
     yield Instruction("move", REGISTER_BYTES // tile.width, tile.width)
-    if compacts:
+    if tile.pitch != tile.mask_pitch:
         yield Instruction("compact", tile.rows * round_up(tile.pitch * tile.mask_width, REGISTER_BYTES), 1)
     in_a_pass = (temp_bytes - tile.mask_copy_bytes - REGISTER_BYTES) // 64 * 32
     passes = ceil_div(elements, min(in_a_pass, _MOST_IN_A_PASS))

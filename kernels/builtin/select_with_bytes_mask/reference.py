@@ -5,14 +5,13 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from tilewright.kernels.builtin.elementwise import operand_offsets
 from tilewright.kernels.semantics import Bits, Offsets, Read
 from tilewright.tiling.builtin.select_with_bytes_mask.request import MaskedFill
 
 
 def reference(request: MaskedFill, read: Read, offsets: Offsets) -> tuple[NDArray[np.bool_], Bits]:
-    mask_offsets = np.zeros_like(offsets)
-    for size, stride, mask_stride in request.axes:
-        mask_offsets += offsets // stride % size * mask_stride
+    [mask_offsets] = operand_offsets(request.axes, offsets)
     where_zero = request.scalar_where == "mask_zero"
     values = filled(read("x", offsets), read("mask", mask_offsets), request.bits, where_zero)
     return offsets < prod(request.shape), values
