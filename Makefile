@@ -11,9 +11,9 @@ run: .venv/.has-run
 	cat examples/model_workloads.jsonl examples/strided_writes.jsonl | $(BIN)/tilewright tune - --soc Ascend950PR_9599 --kernel all $(DEMO)
 	$(BIN)/tilewright serve $(DEMO)
 
-# If the vendor's headers cannot be fetched, the tests that need them are listed as skipped.
+# If other people's headers and kernels cannot be fetched, the tests that need them are listed as skipped.
 test: .venv/.has-test
-	-$(BIN)/python tests/support/standin/headers.py
+	-$(BIN)/python tests/support/wheels.py
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: .venv/.has-lint

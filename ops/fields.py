@@ -20,6 +20,7 @@ MAX_ITEMS = 1024  # of a list in a request
 _TAKEN = {
     *("op", "name", "count", *Target.model_fields, *Preference.model_fields),
     *("tiling_key", "block_dim", "tiling_hex", "workspace_bytes", "local_memory_bytes", "all", "deadline"),
+    *("profiled_us", "profiled_blocks"),
     *("tensors", "reference", "launch", "stock"),
 }
 _KINDS = "int, float, bool, str, a Literal, a list or tuple of those, or one of those or None"

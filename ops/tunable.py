@@ -33,6 +33,15 @@ SHARED_INCLUDE: ContextVar[Sequence[Path]] = ContextVar("shared_include", defaul
 
 _EXAMPLE_SOCS = ("Ascend910B2", "Ascend950PR_9599")
 _ADDRESSES = ("workspace", "tiling")
+# The vendor's build gives these to a registered kernel, which an op file may launch too.
+_KEY_MACROS = ("TILING_KEY_IS", "TILING_KEY_LIST", "TILING_KEY_VAR")
+_TILING_MACROS = (*_KEY_MACROS, "REGISTER_TILING_DEFAULT", "GET_TILING_DATA_WITH_STRUCT")
+_TILING_HEADER = Path(__file__).parent / "projects" / "include" / "kernel" / "tiling_data.h"
+_WRAPPER = """#include "kernel_operator.h"
+#define TILEWRIGHT_TILING_DATA TilewrightTilingData
+{macros}
+#include "{source}"
+"""
 
 
 class Chip(NamedTuple):
@@ -206,7 +215,10 @@ class _Author:
 
     def _variant(self, tiling: Tiling, arch: Arch) -> Variant:
         files, defines = self._sources.copies(tiling.constants)
-        if self._sources.identifiers & {"TILING_KEY_IS", "TILING_KEY_VAR"}:
+        if not self._sources.identifiers.isdisjoint(_TILING_MACROS):
+            wrapper = _WRAPPER.format(macros=_TILING_HEADER.read_text(), source=files[0][0])
+            files = (("wrapper.h", wrapper), *files)
+        if not self._sources.identifiers.isdisjoint(_KEY_MACROS):
             defines += (("TILING_KEY_VAR", f"{tiling.key}UL"),)
         return Variant(files, tiling.entry or self._entry, arch, defines, self._auto_sync)
 

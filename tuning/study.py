@@ -80,8 +80,8 @@ def tune(
         bench.time_default()
     if DEFAULT in bench.times and not workload.kernel.program:  # an author's default may well be wrong
         bench.passes_full_check(DEFAULT)
-    for _, index in seats:
-        if index not in bench.trials:
+    for _, index in seats:  # a stored trial may have been of other bytes, at other offsets
+        if index not in bench.timings and (index not in bench.trials or index in bench.times):
             bench.time(index)
     _search(bench, pool, budget.trials)
     own = next((result for result in evidence.results if result.setup == setup), None)

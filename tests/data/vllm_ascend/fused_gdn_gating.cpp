@@ -1,0 +1,1 @@
+#include <fused_gdn_gating/fused_gdn_gating.cpp>

@@ -1,0 +1,1 @@
+#include <store_kv_block/store_kv_block.cpp>
