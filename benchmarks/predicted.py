@@ -1,7 +1,7 @@
 """`"use": "predicted"` against a full sweep, on Llama's copies: `python benchmarks/predicted.py`.
 
-Lengths that are powers of two are swept, and random others predicted. The device is first the model itself,
-and then a made-up one whose every parameter is off by a random factor of about two.
+Lengths that are powers of two are swept, and random others predicted. The devices are made up: each is the
+model with every parameter off by a random factor of about two.
 """
 
 import random
@@ -11,7 +11,6 @@ from time import process_time
 
 from tilewright.kernels.device import Timing
 from tilewright.kernels.model.pricing import Model, embedded_model
-from tilewright.kernels.sim import SimDevice
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.results import Cache, Setup
 from tilewright.tiling.workloads import Workload, parse_workload
@@ -32,6 +31,9 @@ class MadeUpNpu:
     def setup(self, workload: Workload, cache: Cache) -> Setup:
         return Setup(device="npu", cache=cache, kernel_version=workload.kernel.entry.version)
 
+    def expect(self, workload: Workload, tilings: Iterable[Tiling]) -> None:
+        """It has nothing to compile."""
+
     def measure(
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None
     ) -> Timing:
@@ -51,7 +53,7 @@ def llama_copies(lengths: Iterable[int], soc: str, kernel: str) -> Iterator[Work
             yield parse_workload({"op": "view_copy", "dtype": "bfloat16", **views}, soc=soc, kernel=kernel)
 
 
-def report(label: str, devices: Iterable[SimDevice | MadeUpNpu], soc: str, kernel: str) -> None:
+def report(devices: Iterable[MadeUpNpu], soc: str, kernel: str) -> None:
     model, draw = embedded_model(), random.Random(0)
     losses: dict[str, list[float]] = {"default": [], "model alone": [], "predicted": []}
     milliseconds = []
@@ -66,7 +68,7 @@ def report(label: str, devices: Iterable[SimDevice | MadeUpNpu], soc: str, kerne
             for ratios, plan in zip(losses.values(), plans, strict=True):
                 ratios.append(prior_of(device.model)(workload, plan.tiling, "warm") / full_sweep_us)
     print(
-        f"{soc} {kernel}, {label}: {median(milliseconds):.1f} ms at the median,",
+        f"{soc} {kernel}: {median(milliseconds):.1f} ms at the median,",
         f"{quantiles(milliseconds, n=10)[-1]:.1f} ms at the 90th percentile; slower than a full sweep:",
         ", ".join(f"{name} {geometric_mean(ratios) - 1:.1%}" for name, ratios in losses.items()),
         flush=True,
@@ -75,5 +77,4 @@ def report(label: str, devices: Iterable[SimDevice | MadeUpNpu], soc: str, kerne
 
 if __name__ == "__main__":
     for target in TARGETS:
-        report("the model", [SimDevice(embedded_model())], *target)
-        report("five made-up devices", map(MadeUpNpu, range(5)), *target)
+        report(map(MadeUpNpu, range(5)), *target)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.browser import button, card, visit
+from support.browser import button, card, traces, visit
 from support.exports import made_up_bar, made_up_result
 from support.op_files import _own_registry  # noqa: F401 - a fixture
 from support.server import Server
@@ -30,7 +30,9 @@ def test_the_playground_shows_an_op_files_default_and_any_knobs(browser, server)
     with visit(browser, server, "playground?op=scale") as page:
         expect(card(page, "Constants")).to_contain_text("BUFFER_NUM2")
         expect(card(page, "Arguments").locator("tbody tr")).to_have_count(4)
-        expect(card(page, "Timeline")).to_have_count(0)
+        assert len(traces(page, "Each core\N{RIGHT SINGLE QUOTATION MARK}s share")[0]["y"]) == 8
+        assert traces(page, "Timeline")
+        expect(card(page, "UB map")).to_have_count(0)
         page.get_by_label("Body").fill(json.dumps(SCALE | {"knobs": {"cores": 4, "depth": 1}}))
         expect(card(page, "Constants")).to_contain_text("BUFFER_NUM1")
         expect(page.locator("dl.stats")).to_contain_text("Your knobsnot checkedblockDim4")

@@ -63,7 +63,7 @@ function knobsCard({ knobs, launch, workspace_bytes, local_memory_bytes }, edito
   return card("Knobs and launch", { aside: pin }, facts({ ...asCode(knobs), ...needs }));
 }
 
-/** Without a core program there is no timeline, and no struct to decode. */
+/** A user's kernel names no tasks, buffers or struct members, and has no timeline if it does not run. */
 function pictures(drawing) {
   const { tiling, timeline } = drawing;
   const tasks = tiling.core_tasks.reduce((a, b) => a + b, 0);
@@ -85,7 +85,10 @@ function pictures(drawing) {
     ),
     tiling.repaired &&
       notice("The vendor’s own tiling is wrong or unsafe for this request. This one is repaired."),
-    timeline && [coresCard(drawing), ubCard(drawing), timelineCard(drawing)],
+    drawing.note && notice(`Nothing can be drawn: ${drawing.note}`),
+    timeline && coresCard(drawing),
+    Object.keys(tiling.ub).length > 0 && ubCard(drawing),
+    timeline && timelineCard(drawing),
     tiling.arguments &&
       card("Arguments", { hint: "In the kernel’s order" }, table(ARGUMENTS, tiling.arguments)),
     Object.keys(tiling.constants).length > 0 &&

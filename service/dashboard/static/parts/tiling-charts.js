@@ -13,10 +13,10 @@ const SERIES_COLOURS = 6;
 export function coresCard({ tiling, cores, loaded_bytes: loaded, stored_bytes: stored }) {
   const moved = loaded.map((size, core) => size + stored[core]);
   const most = Math.max(...moved);
-  const unit = 1024 ** Math.min(Math.floor(Math.log2(most) / 10), 4);
+  const unit = 1024 ** Math.min(Math.floor(Math.log2(most || 1) / 10), 4);
+  const tasks = (core) => (core in tiling.core_tasks ? `: ${counted(tiling.core_tasks[core], "task")}` : "");
   const labels = moved.map(
-    (_, core) =>
-      `Core ${core}: ${counted(tiling.core_tasks[core], "task")}<br>loads ${bytes(loaded[core])}, stores ${bytes(stored[core])}`,
+    (_, core) => `Core ${core}${tasks(core)}<br>loads ${bytes(loaded[core])}, stores ${bytes(stored[core])}`,
   );
   const trace = (name, sizes, pipe) => ({
     type: "bar",
@@ -39,7 +39,7 @@ export function coresCard({ tiling, cores, loaded_bytes: loaded, stored_bytes: s
       yaxis: axis(bytes(unit).slice(2)),
     },
   });
-  const share = percent(most / moved.reduce((total, size) => total + size));
+  const share = percent(most && most / moved.reduce((total, size) => total + size));
   const hint = `${count(tiling.block_dim)} of ${counted(cores, "core")}. The busiest moves ${bytes(most)}, ${share} of all bytes.`;
   return card("Each core’s share", { hint }, chart(hint, 210, figure));
 }
