@@ -38,7 +38,9 @@ def example_of(op: Op, kernel: Kernel[Any, Any], **target: Any) -> Workload:
 def device_variant(kernel: Kernel[Any, Any], tiling: Tiling, soc: Soc) -> Variant:
     assert isinstance(kernel.code, Compiled)
     variant = kernel.code.variant(tiling, soc.arch)
-    return wrapped(variant, len(kernel.arguments(tiling))) if has_variants(kernel) else variant
+    if has_variants(kernel):
+        return wrapped(variant, len(kernel.arguments(tiling)))
+    return variant._replace(entry=kernel.entry.name)  # one binary has all the entries of its source
 
 
 @lru_cache(maxsize=256)
@@ -50,7 +52,7 @@ def find_binary(
     variant = device_variant(kernel, tiling, soc)
     binary = _compiled(toolkit, variant)
     if not has_variants(kernel):
-        return binary
+        return binary._replace(function=tiling.entry or kernel.entry.name)
     function = find_function(binary.image, entry_name(variant.entry))
     takes_sync_address = soc.arch == 2201 and function.syncs_cores and not function.finds_sync_address
     if function.parameters and toolkit.is_at_least(_FIRST_TO_LIST_PARAMETERS) and not takes_sync_address:

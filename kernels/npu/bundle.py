@@ -65,7 +65,7 @@ def build_all(soc: Soc, toolkit: Toolkit, folder: Path, workloads: Sequence[Work
 def _single(kernel: Kernel[Any, Any], soc: Soc, toolkit: Toolkit) -> Files:
     name = kernel.entry.name
     yield f"{name}.o", find_binary(toolkit, soc, kernel, Tiling(0, 1, b"")).image
-    body = f'constexpr char ENTRY[] = "{name}";  // for aclrtBinaryGetFunction\n\n'
+    body = f'constexpr char ENTRY[] = "{name}";  // or the answer\'s `launch.entry`, if that differs\n\n'
     body += "".join(struct.c_declaration() for struct in kernel.structs)
     yield f"{name}.h", _header(name, kernel, soc, toolkit, body)
 

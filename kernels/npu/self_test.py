@@ -15,7 +15,7 @@ from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import find_soc
 from tilewright.tiling.workloads import Workload, parse_workload
 
-_MOST_TILINGS = 4  # of a case
+_MOST_TILINGS = 5  # of a case
 # Small, with tails and odd offsets, on every path and at several element widths.
 # An op that is not here runs its example.
 CASES: dict[str, dict[str, dict[str, Any]]] = {
@@ -27,6 +27,24 @@ CASES: dict[str, dict[str, dict[str, Any]]] = {
         "scatter": {"dtype": "int8", "dst": {"size": [40, 50], "stride": [160, 3]}},
         "gather": {"dtype": "float16", "src": {"size": [60, 200], "stride": [512, 2], "offset": 1}},
         "interleaved": {"dtype": "float16", "dst": {"size": [200, 257], "stride": [771, 1]}},
+        "flip": {"dtype": "bfloat16", "src": {"size": [70, 301], "stride": [-301, -1], "offset": 21069}},
+    },
+    "pad": {
+        "constant": {"dtype": "int64", "shape": [5, 20, 9], "pad": [1, 2, 3, 0], "value": -100},
+        "constant bytes": {"dtype": "int8", "shape": [6, 30, 50], "pad": [3, 2, 1, 4], "value": 7},
+        "reflect": {"dtype": "float32", "shape": [3, 90, 200], "pad": [3, 2, 1, 4], "mode": "reflect"},
+        "audio": {"dtype": "float16", "shape": [2, 40000], "pad": [200, 200], "mode": "reflect"},
+        "replicate": {
+            "dtype": "float16",
+            "shape": [2, 6, 20, 24],
+            "pad": [1, 1, 2, 0, -1, 2],
+            "mode": "replicate",
+        },
+    },
+    "concat": {
+        "two": {"dtype": "bfloat16", "shapes": [[90, 64], [90, 33]], "axis": 1},
+        "twenty": {"dtype": "int8", "shapes": [[7, width] for width in range(20)], "axis": 1},
+        "most": {"dtype": "float32", "shapes": [[3, 5]] * 256, "axis": 0},
     },
     "circular_pad": {
         "planes": {"dtype": "float16", "shape": [6, 30, 50], "pad": [3, 2, 1, 4]},
@@ -92,7 +110,9 @@ def _run(npu: Npu) -> Iterator[Finding]:
                     workload = parse_workload({**request, **target, "name": name})
                     plans = _varied(workload.candidates())
                 except Refused as refusal:
-                    if op.name not in CASES:  # one of ours only meets a dtype that this SoC lacks
+                    if (
+                        op.name not in CASES
+                    ):  # for one of ours, this SoC or kernel lacks something that the case needs
                         yield without_example(subject, refusal)
                     continue
                 yield from _try(npu, subject, workload, plans)

@@ -115,9 +115,14 @@ def test_the_self_test_runs_every_op_and_kernel(standin, soc):
     host = standin(soc, devices=1)
     status, report = tilewright("doctor", "--self-test")
     assert status == 0, report
+    lacking = {"cann": {"flip"}}  # the vendor's kernel takes no negative stride
     for op in all_ops():
         for kernel in (kernel for kernel in op.kernels if host.soc.family in kernel.families):
-            for case in CASES[op.name].keys() - ({"64 bits"} if soc == A2 else set()):
+            for case in (
+                CASES[op.name].keys()
+                - ({"64 bits"} if soc == A2 else set())
+                - lacking.get(kernel.name, set())
+            ):
                 assert f"ok      {op.name}/{kernel.name}: {case}, key" in report
 
 
@@ -131,7 +136,7 @@ def test_the_self_test_reports_what_repeats_a_failure(standin):
 def test_built_kernels_come_with_headers_that_compile(standin, tmp_path):
     standin(A2, devices=0)
     status, listing = tilewright("kernels", "build", "--soc", A2.lower(), "--folder", str(tmp_path / "out"))
-    entries = ["tilewright_clamp", "tilewright_copy", "tilewright_select"]
+    entries = ["tilewright_clamp", "tilewright_concat_8", "tilewright_copy", "tilewright_select"]
     assert status == 0
     assert sorted(listing.split()) == [str(tmp_path / "out" / f"{e}.{end}") for e in entries for end in "ho"]
     assert all((tmp_path / "out" / f"{entry}.o").read_bytes().startswith(b"\x7fELF") for entry in entries)

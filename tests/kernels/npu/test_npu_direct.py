@@ -254,3 +254,14 @@ def test_a_users_kernel_is_launched_only_on_the_tensors_that_its_answer_lists(to
     launch(rotation, x=rows, y=rotated)
     npu.wait()
     assert torch.equal(rotated, rows.roll(1, 0))
+
+
+def test_concat_takes_the_entry_for_its_number_of_inputs_and_ignores_an_empty_one(torch_npu):
+    torch, npu = torch_npu(A2)
+    parts = [torch.full((3, width), width, dtype=torch.int16) for width in range(12)]
+    inputs = {f"x{number}": npu.tensor(part) if number else part for number, part in enumerate(parts)}
+    y = npu.tensor(torch.zeros(3, 66, dtype=torch.int16))
+    fields = {"op": "concat", "dtype": "int16", "shapes": [[*part.shape] for part in parts], "axis": 1}
+    launch(served(fields, A2), y=y, **inputs)
+    npu.wait()
+    assert torch.equal(y, torch.cat(parts, 1))

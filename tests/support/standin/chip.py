@@ -20,6 +20,7 @@ from support.standin import compiled
 from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.model.traced import work_of_trace
 from tilewright.kernels.program import Transfer, leaves, reach
+from tilewright.tiling.builtin.concat.request import input_name
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import ByValue, Tiling
 from tilewright.tiling.registry import all_ops, find_op
@@ -137,6 +138,8 @@ class Chip:
     def _run_built_in(self, binary, op, kernel, launch, soc, times):
         assert launch.schedule_mode == 0, "its blocks need not start together"
         names = kernel.entry.arguments
+        if op.name == "concat":  # its entries are named by their numbers of inputs
+            names = [*map(input_name, range(int(launch.name.rpartition("_")[2]))), *names[-2:]]
         *slots, overflow = (c_uint64 * (binary.get("syncs", 0) + len(names) + 1)).from_address(launch.address)
         assert (slots[-1], overflow) == (launch.address + 8 * len(slots) + 8, 0), (
             "the tiling is not in the block"
@@ -226,7 +229,10 @@ def _quirk(data):
 def _built_in(name):
     """The op and kernel that have this entry, or None."""
     kernels = ((op, kernel) for op in all_ops() for kernel in op.kernels if kernel.program)
-    return next(((op, kernel) for op, kernel in kernels if kernel.entry.name == name), None)
+    return next(
+        ((op, kernel) for op, kernel in kernels if f"void {name}(" in getattr(kernel.code, "standalone", "")),
+        None,
+    )
 
 
 @cache
