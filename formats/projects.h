@@ -68,7 +68,9 @@ private:
         fields_.Add(static_cast<int64_t>(desc->GetDataType()));
         fields_.Add(static_cast<int64_t>(shape.GetDimNum()));
         for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) fields_.Add(shape.GetDim(axis));
-        if (letter == 'T' || letter == 'V') fields_.Add(int64_t{ge::GetPrimaryFormat(desc->GetStorageFormat())});
+        if (letter == 'T' || letter == 'V') {
+            fields_.Add(int64_t{ge::GetPrimaryFormat(desc->GetStorageFormat())});
+        }
     }
 
     // Their bytes, eight to a number.
@@ -79,10 +81,11 @@ private:
             is_known_ = false;
             return;
         }
-        const auto size = static_cast<size_t>(ge::GetSizeInBytes(tensor->GetShapeSize(), tensor->GetDataType()));
+        const auto size =
+            static_cast<size_t>(ge::GetSizeInBytes(tensor->GetShapeSize(), tensor->GetDataType()));
         for (size_t at = 0; at < size; at += 8) {
             int64_t number = 0;
-            std::memcpy(&number, static_cast<const char*>(tensor->GetAddr()) + at, std::min<size_t>(8, size - at));
+            std::memcpy(&number, tensor->GetData<char>() + at, std::min<size_t>(8, size - at));
             fields_.Add(number);
         }
     }
@@ -118,8 +121,8 @@ private:
 class Swap {
 public:
     Swap(gert::TilingContext* context, const char* host_file) : context_(context), host_file_(host_file) {
-        if (context == nullptr || context->GetNodeType() == nullptr || context->GetPlatformInfo() == nullptr ||
-            context->GetRawTilingData() == nullptr) {
+        if (context == nullptr || context->GetNodeType() == nullptr ||
+            context->GetPlatformInfo() == nullptr || context->GetRawTilingData() == nullptr) {
             return;
         }
         for (Operator& op : operators) {
@@ -127,7 +130,9 @@ public:
         }
         // So that the bytes which the function leaves unset are as they were at tuning.
         gert::TilingData* data = context->GetRawTilingData();
-        if (op_ != nullptr) std::memset(data->GetData(), 0, std::min<size_t>(data->GetCapacity(), usual_.size));
+        if (op_ != nullptr) {
+            std::memset(data->GetData(), 0, std::min<size_t>(data->GetCapacity(), usual_.size));
+        }
     }
     Swap(const Swap&) = delete;
     Swap& operator=(const Swap&) = delete;

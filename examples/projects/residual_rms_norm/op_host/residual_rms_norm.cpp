@@ -40,11 +40,12 @@ static ge::graphStatus TilingFunc(gert::TilingContext* context) {
     const uint64_t bytesPerRow = width * TILE_BUFFERS * ELEMENT_BYTES;
     if (ubBytes < fixedBytes + bytesPerRow) return Refuse("one row does not fit in UB");
     const uint64_t rowsPerCore = CeilDiv(rows, platform.GetCoreNumAiv());
+    const uint64_t rowsPerTile = std::min(rowsPerCore, (ubBytes - fixedBytes) / bytesPerRow);
 
     ResidualRmsNormTilingData tiling;
     tiling.set_rows(rows);
     tiling.set_rowsPerCore(rowsPerCore);
-    tiling.set_rowsPerTile(static_cast<uint32_t>(std::min(rowsPerCore, (ubBytes - fixedBytes) / bytesPerRow)));
+    tiling.set_rowsPerTile(static_cast<uint32_t>(rowsPerTile));
     tiling.set_width(static_cast<uint32_t>(width));
     tiling.set_inverseWidth(1.0f / static_cast<float>(width));
     tiling.set_epsilon(*context->GetAttrs()->GetFloat(0));

@@ -23,7 +23,9 @@ errno_t memset_s(void* to, size_t room, int value, size_t count) {
     return count > room ? ERANGE : EOK;
 }
 
-errno_t strcpy_s(char* to, size_t room, const char* from) { return memcpy_s(to, room, from, std::strlen(from) + 1); }
+errno_t strcpy_s(char* to, size_t room, const char* from) {
+    return memcpy_s(to, room, from, std::strlen(from) + 1);
+}
 
 namespace ge {
 
@@ -85,7 +87,8 @@ bool PlatFormInfos::GetPlatformRes(const std::string& section, Section& values) 
     return true;
 }
 
-bool PlatFormInfos::GetPlatformRes(const std::string& section, const std::string& key, std::string& value) const {
+bool PlatFormInfos::GetPlatformRes(const std::string& section, const std::string& key,
+        std::string& value) const {
     if (!sections.count(section) || !sections.at(section).count(key)) Lack(key + " of " + section);
     value = sections.at(section).at(key);
     return true;
@@ -114,7 +117,8 @@ void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& size) 
     if (memory == CoreMemType::UB) size -= reserved_;
 }
 
-uint32_t PlatformAscendC::CalcTschNumBlocks(uint32_t slices, uint32_t cube_cores, uint32_t vector_cores) const {
+uint32_t PlatformAscendC::CalcTschNumBlocks(uint32_t slices, uint32_t cube_cores,
+        uint32_t vector_cores) const {
     const uint32_t vectors_to_a_cube = cube_cores ? vector_cores / cube_cores : 0;
     if (vectors_to_a_cube == 0) return slices;
     const uint32_t blocks = (slices + vectors_to_a_cube - 1) / vectors_to_a_cube;
@@ -134,7 +138,8 @@ size_t TilingDef::Add(Field field, size_t alignment) {
 
 size_t TilingDef::TilewrightAdd(const char* name, TilingDef& inner) {
     inner.storage_->outer = storage_;
-    return inner.storage_->offset = Add({name, inner.class_name_, 0, inner.GetDataSize(), 0, 0, inner.fields_}, 8);
+    return inner.storage_->offset =
+        Add({name, inner.class_name_, 0, inner.GetDataSize(), 0, 0, inner.fields_}, 8);
 }
 
 void TilingDef::SaveToBuffer(void* buffer, size_t capacity) {
@@ -146,7 +151,9 @@ void TilingDef::SaveToBuffer(void* buffer, size_t capacity) {
 namespace tilewright_host {
 
 void LogError(const char* file, int line, const char* format, ...) {
-    if (file) std::fprintf(stderr, "%s:%d: ", std::strrchr(file, '/') ? std::strrchr(file, '/') + 1 : file, line);
+    if (file) {
+        std::fprintf(stderr, "%s:%d: ", std::strrchr(file, '/') ? std::strrchr(file, '/') + 1 : file, line);
+    }
     va_list arguments;
     va_start(arguments, format);
     std::vfprintf(stderr, format, arguments);

@@ -69,11 +69,13 @@ std::string OfAttribute(const ops::OpAttrDef& attribute) {
 
 std::string OfConfig(const ops::OpAICoreConfig& config) {
     return Object({{"inputs", List(config.inputs_, OfTensor)}, {"outputs", List(config.outputs_, OfTensor)},
-                   {"settings", ByName(config.settings_, [](const std::string& value) { return Json(value); })}});
+                   {"settings", ByName(config.settings_,
+                           [](const std::string& value) { return Json(value); })}});
 }
 
 std::string OfField(const optiling::TilingDef::Field& field) {
-    return Object({{"name", Json(field.name)}, {"type", Json(field.type)}, {"offset", Json(uint64_t(field.offset))},
+    return Object({{"name", Json(field.name)}, {"type", Json(field.type)},
+                   {"offset", Json(uint64_t(field.offset))},
                    {"width", Json(uint64_t(field.width))}, {"length", Json(uint64_t(field.count))},
                    {"number", Json(std::string(field.number != 0, field.number))},
                    {"fields", List(field.fields, OfField)}});
@@ -103,7 +105,9 @@ bool AddTilingData(const char* op_type_and_key, optiling::TilingDef* (*make)()) 
     return Registered().tiling_data.emplace(op_type_and_key, make).second;
 }
 
-const KeyParts& DeclareKey(const char* file, const KeyParts& parts) { return Registered().keys[file] = parts; }
+const KeyParts& DeclareKey(const char* file, const KeyParts& parts) {
+    return Registered().keys[file] = parts;
+}
 
 bool SelectKeys(const char* file, const std::vector<KeyParts>& selections) {
     return Registered().selections.emplace(file, selections).second;
@@ -111,7 +115,8 @@ bool SelectKeys(const char* file, const std::vector<KeyParts>& selections) {
 
 void ReportMissing(const char* symbol) {
     const char* name = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
-    std::fprintf(stderr, "it calls %s, which op_host does not define and tilewright lacks\n", name ? name : symbol);
+    std::fprintf(stderr, "it calls %s, which op_host does not define and tilewright lacks\n",
+                 name ? name : symbol);
     std::_Exit(1);
 }
 
@@ -123,7 +128,9 @@ std::string Describe() {
         Functions& functions = FunctionsOf(op_type);
         if (definition.core_.tiling_) functions.tiling = definition.core_.tiling_;
         int32_t index = 0;
-        for (ops::OpParamDef& input : definition.common_.inputs_) input.is_read_ |= functions.read_inputs.count(index++);
+        for (ops::OpParamDef& input : definition.common_.inputs_) {
+            input.is_read_ |= functions.read_inputs.count(index++);
+        }
         definitions.emplace_back(op_type, Object({{"common", OfConfig(definition.common_)},
                                                   {"socs", ByName(definition.core_.configs_, OfConfig)},
                                                   {"attributes", List(definition.attrs_, OfAttribute)},
@@ -153,7 +160,8 @@ std::string Json(const std::string& text) {
     std::string quoted = "\"";
     for (const unsigned char byte : text) {
         char escaped[8];
-        std::snprintf(escaped, sizeof escaped, byte < ' ' || byte == '"' || byte == '\\' ? "\\u%04x" : "%c", byte);
+        const bool is_special = byte < ' ' || byte == '"' || byte == '\\';
+        std::snprintf(escaped, sizeof escaped, is_special ? "\\u%04x" : "%c", byte);
         quoted += escaped;
     }
     return quoted + "\"";

@@ -44,10 +44,13 @@ void ReadTensors(Reader& call, Tensors& tensors) {
         gert::Tensor& tensor = tensors.present.emplace_back();
         tensor.dtype_ = ge::DataType(call.Number());
         tensor.format_ = ge::Format(call.Number());
-        for (int64_t rank = call.Number(); rank > 0; --rank) tensor.shape_.MutableShape().AppendDim(call.Number());
+        for (int64_t rank = call.Number(); rank > 0; --rank) {
+            tensor.shape_.MutableShape().AppendDim(call.Number());
+        }
         tensor.shape_.MutableStorageShape() = tensor.GetOriginShape();
         tensor.placement_ = call.Number() ? gert::kOnHost : gert::kOnDeviceHbm;
-        tensor.address_ = tensor.placement_ == gert::kOnHost ? call.Bytes() : unreadable + defined * kUnreadableBytes;
+        tensor.address_ =
+            tensor.placement_ == gert::kOnHost ? call.Bytes() : unreadable + defined * kUnreadableBytes;
     }
 }
 
@@ -80,7 +83,9 @@ void Tile(Reader call) {
     }
     ReadTensors(call, context.node_.inputs_);
     ReadTensors(call, context.node_.outputs_);
-    for (int64_t count = call.Number(); count > 0; --count) context.node_.attrs_.values_.push_back(ReadAttribute(call));
+    for (int64_t count = call.Number(); count > 0; --count) {
+        context.node_.attrs_.values_.push_back(ReadAttribute(call));
+    }
 
     const Functions& functions = FunctionsOf(op_type);
     context.platform_ = parse_context.platform_ = &platform;
@@ -134,7 +139,8 @@ int main(int, char** limits) {
     signal(SIGXFSZ, SIG_IGN);
     std::fflush(stdout);
     std::setvbuf(stdout, nullptr, _IONBF, 0);
-    unreadable = static_cast<char*>(mmap(nullptr, 128 * kUnreadableBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    unreadable = static_cast<char*>(mmap(nullptr, 128 * kUnreadableBytes, PROT_NONE,
+            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     struct sigaction on_fault = {};
     on_fault.sa_sigaction = ReportFault;
     on_fault.sa_flags = SA_SIGINFO | SA_RESETHAND;

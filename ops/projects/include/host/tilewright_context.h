@@ -186,7 +186,9 @@ struct Tensors {
     std::vector<gert::AnchorInstanceInfo> places;  // one for each in the definition
 };
 
-inline const gert::StorageShape* ShapeOf(const gert::Tensor* tensor) { return tensor ? &tensor->shape_ : nullptr; }
+inline const gert::StorageShape* ShapeOf(const gert::Tensor* tensor) {
+    return tensor ? &tensor->shape_ : nullptr;
+}
 
 }  // namespace tilewright_host
 

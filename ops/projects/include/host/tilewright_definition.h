@@ -61,7 +61,9 @@ public:
     explicit OpImplRegisterV2(const char* op_type) : functions_(&tilewright_host::FunctionsOf(op_type)) {}
     Self& Tiling(TilingKernelFunc function, size_t = 0) { return functions_->tiling = function, *this; }
     template <class CompileInfo>
-    Self& TilingParse(ge::graphStatus (*function)(TilingParseContext*)) { return Parse<CompileInfo>(function); }
+    Self& TilingParse(ge::graphStatus (*function)(TilingParseContext*)) {
+        return Parse<CompileInfo>(function);
+    }
     template <class CompileInfo>
     Self& TilingParse(ge::graphStatus (*function)(KernelContext*)) { return Parse<CompileInfo>(function); }
     Self& InputsDataDependency(std::initializer_list<int32_t> inputs) {
@@ -123,8 +125,12 @@ public:
     // These two have one entry for each combination that the op takes. The lists allow any of theirs.
     Self& DataType(std::vector<ge::DataType> dtypes) { return dtypes_ = dtypes, any_dtype_ = false, *this; }
     Self& Format(std::vector<ge::Format> formats) { return formats_ = formats, any_format_ = false, *this; }
-    Self& DataTypeList(std::vector<ge::DataType> dtypes) { return dtypes_ = dtypes, any_dtype_ = true, *this; }
-    Self& FormatList(std::vector<ge::Format> formats) { return formats_ = formats, any_format_ = true, *this; }
+    Self& DataTypeList(std::vector<ge::DataType> dtypes) {
+        return dtypes_ = dtypes, any_dtype_ = true, *this;
+    }
+    Self& FormatList(std::vector<ge::Format> formats) {
+        return formats_ = formats, any_format_ = true, *this;
+    }
     Self& Follow(const char* input, FollowType what = FollowType::ALL) {
         if (what == FollowType::ALL || what == FollowType::DTYPE) dtype_of_ = input;
         if (what == FollowType::ALL || what == FollowType::FORMAT) format_of_ = input;
@@ -204,7 +210,9 @@ class OpAICoreDef {
 
 public:
     Self& SetTiling(tilewright_host::TilingFunction function) { return tiling_ = function, *this; }
-    Self& AddConfig(const char* soc, const OpAICoreConfig& config = {}) { return configs_[soc] = config, *this; }
+    Self& AddConfig(const char* soc, const OpAICoreConfig& config = {}) {
+        return configs_[soc] = config, *this;
+    }
     TILEWRIGHT_IGNORED(Self, SetCheckSupport)
     TILEWRIGHT_IGNORED(Self, SetOpSelectFormat)
     TILEWRIGHT_IGNORED(Self, SetOpSupportInfo)

@@ -10,7 +10,9 @@ inline std::string ToString(ge::DataType dtype) { return ge::TypeUtils::DataType
 inline std::string ToString(ge::Format format) { return ge::TypeUtils::FormatToSerialString(format); }
 inline std::string ToString(const gert::Shape& shape) {
     std::string text;
-    for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) text += (axis ? ", " : "") + std::to_string(shape[axis]);
+    for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
+        text += (axis ? ", " : "") + std::to_string(shape[axis]);
+    }
     return "[" + text + "]";
 }
 
@@ -76,7 +78,8 @@ std::string Text(const Parts&... parts) {
 #define OP_LOGE_FOR_INVALID_SHAPEDIM_WITH_REASON(op, ...) TILEWRIGHT_WRONG("rank", "", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_SHAPEDIMS_WITH_REASON(op, ...) TILEWRIGHT_WRONG("ranks", "", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_SHAPESIZE_WITH_REASON(op, ...) TILEWRIGHT_WRONG("element count", "", __VA_ARGS__)
-#define OP_LOGE_FOR_INVALID_SHAPESIZES_WITH_REASON(op, ...) TILEWRIGHT_WRONG("element counts", "", __VA_ARGS__)
+#define OP_LOGE_FOR_INVALID_SHAPESIZES_WITH_REASON(op, ...) \
+    TILEWRIGHT_WRONG("element counts", "", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_FORMAT_WITH_REASON(op, ...) TILEWRIGHT_WRONG("format", "", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_FORMATS_WITH_REASON(op, ...) TILEWRIGHT_WRONG("formats", "", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_DTYPE_WITH_REASON(op, ...) TILEWRIGHT_WRONG("dtype", "", __VA_ARGS__)

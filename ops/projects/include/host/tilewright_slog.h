@@ -22,7 +22,8 @@ void LogError(const char* file, int line, const char* format, ...);
 enum { OP = 63 };
 constexpr int32_t OP_MODULE_ID = OP;
 
-#define TILEWRIGHT_LOG(is_error, ...) ((is_error) ? tilewright_host::LogError(nullptr, 0, __VA_ARGS__) : void())
+#define TILEWRIGHT_LOG(is_error, ...) \
+    ((is_error) ? tilewright_host::LogError(nullptr, 0, __VA_ARGS__) : void())
 #define CheckLogLevel(module, level) ((level) == DLOG_ERROR)
 #define AlogCheckDebugLevel CheckLogLevel
 #define DlogRecord(module, level, ...) TILEWRIGHT_LOG((level) == DLOG_ERROR, __VA_ARGS__)

@@ -52,7 +52,8 @@ std::vector<uint64_t> Numbers(Values... values) { return {uint64_t(values)...}; 
 #define ASCENDC_TPL_KERNEL_TYPE_DECL(name, ...) TILEWRIGHT_PART(#name, "number", 8, __VA_ARGS__)
 #define ASCENDC_TPL_DATATYPE_DECL(name, ...) TILEWRIGHT_PART(#name, "type", 8, __VA_ARGS__)
 #define ASCENDC_TPL_ARGS_DECL(op_type, ...) \
-    static const tilewright_host::KeyParts tilewright_key_parts = tilewright_host::DeclareKey(__FILE__, {__VA_ARGS__})
+    static const tilewright_host::KeyParts tilewright_key_parts = \
+        tilewright_host::DeclareKey(__FILE__, {__VA_ARGS__})
 
 #define ASCENDC_TPL_UINT_SEL(name, ...) ASCENDC_TPL_UINT_DECL(name, 0, __VA_ARGS__)
 #define ASCENDC_TPL_BOOL_SEL ASCENDC_TPL_BOOL_DECL

@@ -26,10 +26,12 @@ END_TILING_DATA_DEF
 
 namespace AscendC {
 
-inline void GetSigmoidMaxMinTmpSize(const ge::Shape& shape, uint32_t width, bool, uint32_t& most, uint32_t& least) {
+inline void GetSigmoidMaxMinTmpSize(const ge::Shape& shape, uint32_t width, bool, uint32_t& most,
+        uint32_t& least) {
     least = 256, most = std::max<uint32_t>(least, shape.GetShapeSize() * width);
 }
-inline void GetSignMaxMinTmpSize(const ge::Shape& shape, uint32_t width, bool, uint32_t& most, uint32_t& least) {
+inline void GetSignMaxMinTmpSize(const ge::Shape& shape, uint32_t width, bool, uint32_t& most,
+        uint32_t& least) {
     least = 3 * 256, most = std::max<uint32_t>(least, 3 * shape.GetShapeSize() * width);
 }
 inline void GetLogMaxMinTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& most, uint32_t& least) {
@@ -52,7 +54,8 @@ inline void UnPadTilingFunc(const ge::Shape& shape, uint32_t, uint32_t, optiling
 
 uint32_t GetSoftMaxMaxTmpSize(const ge::Shape& shape, uint32_t width, bool reuses_source);
 uint32_t GetSoftMaxMinTmpSize(const ge::Shape& shape, uint32_t width, bool reuses_source);
-void SoftMaxTilingFunc(const ge::Shape& shape, uint32_t width, uint32_t scratch, optiling::SoftMaxTiling& tiling);
+void SoftMaxTilingFunc(const ge::Shape& shape, uint32_t width, uint32_t scratch,
+        optiling::SoftMaxTiling& tiling);
 
 }  // namespace AscendC
 

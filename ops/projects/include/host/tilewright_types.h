@@ -108,7 +108,9 @@ private:
 struct TypeUtils {
     static std::string DataTypeToSerialString(DataType dtype);
     static std::string FormatToSerialString(Format format);
-    static AscendString DataTypeToAscendString(DataType dtype) { return DataTypeToSerialString(dtype).c_str(); }
+    static AscendString DataTypeToAscendString(DataType dtype) {
+        return DataTypeToSerialString(dtype).c_str();
+    }
     static AscendString FormatToAscendString(Format format) { return FormatToSerialString(format).c_str(); }
     static bool GetDataTypeLength(DataType dtype, uint32_t& length);
 };

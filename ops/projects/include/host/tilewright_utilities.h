@@ -21,7 +21,8 @@ IfInteger<T> FloorAlign(T number, T alignment) { return FloorDiv(number, alignme
 template <class T>
 IfInteger<T> CeilAlign(T number, T alignment) {
     T aligned;
-    return ge::MulOverflow(CeilDiv(number, alignment), alignment, aligned) ? std::numeric_limits<T>::max() : aligned;
+    return ge::MulOverflow(CeilDiv(number, alignment), alignment, aligned) ?
+            std::numeric_limits<T>::max() : aligned;
 }
 template <class T>
 std::enable_if_t<std::is_floating_point_v<T>, bool> IsFloatEqual(T a, T b) {
@@ -67,7 +68,9 @@ bool GetConstIntToShape(const Context* context, int64_t input, gert::Shape& valu
     const gert::Tensor* tensor = context->GetInputTensor(input);
     const auto read = [&](auto zero) {
         values.SetScalar();
-        for (int64_t i = 0; i < tensor->GetShapeSize(); ++i) values.AppendDim(tensor->GetData<decltype(zero)>()[i]);
+        for (int64_t i = 0; i < tensor->GetShapeSize(); ++i) {
+            values.AppendDim(tensor->GetData<decltype(zero)>()[i]);
+        }
         return true;
     };
     switch (tensor ? tensor->GetDataType() : ge::DT_UNDEFINED) {

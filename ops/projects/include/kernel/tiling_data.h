@@ -7,7 +7,9 @@ __aicore__ inline void TilewrightCopyTiling(T& to, const __gm__ void* from) {
     typedef uint32_t __attribute__((__may_alias__)) Word;
     constexpr uint32_t words = alignof(T) < sizeof(Word) ? 0 : sizeof(T) / sizeof(Word);
     for (uint32_t i = 0; i < words; ++i) ((Word*)&to)[i] = ((const __gm__ Word*)from)[i];
-    for (uint32_t i = words * sizeof(Word); i < sizeof(T); ++i) ((uint8_t*)&to)[i] = ((const __gm__ uint8_t*)from)[i];
+    for (uint32_t i = words * sizeof(Word); i < sizeof(T); ++i) {
+        ((uint8_t*)&to)[i] = ((const __gm__ uint8_t*)from)[i];
+    }
 }
 
 #undef TILING_KEY_IS
@@ -17,7 +19,9 @@ __aicore__ inline void TilewrightCopyTiling(T& to, const __gm__ void* from) {
 #undef REGISTER_NONE_TILING
 
 template <class... Keys>
-__aicore__ constexpr bool TilewrightIsAmong(uint64_t key, Keys... keys) { return ((key == uint64_t(keys)) || ...); }
+__aicore__ constexpr bool TilewrightIsAmong(uint64_t key, Keys... keys) {
+    return ((key == uint64_t(keys)) || ...);
+}
 
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
 #define TILING_KEY_LIST(...) TilewrightIsAmong(TILING_KEY_VAR, __VA_ARGS__)

@@ -9,7 +9,8 @@ static ge::graphStatus TileKeyed(gert::TilingContext* context) {
     } else {
         context->GetTilingData<Narrow>()->value = 4;
     }
-    ASCENDC_TPL_SEL_PARAM(context, context->GetInputDesc(0)->GetDataType(), *context->GetAttrs()->GetInt(0), is_wide);
+    ASCENDC_TPL_SEL_PARAM(context, context->GetInputDesc(0)->GetDataType(),
+            *context->GetAttrs()->GetInt(0), is_wide);
     return context->SetBlockDim(1);
 }
 
