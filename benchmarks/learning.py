@@ -2,7 +2,7 @@
 
 It sweeps a third of the small example workloads on the stand-in NPU of the tests, fits the model to those
 trials, and sweeps the rest with each model as the prior. It needs what the stand-in needs: gcc, g++ and
-`python tests/support/standin/headers.py`.
+`python tests/support/wheels.py`.
 """
 
 import os

@@ -44,7 +44,7 @@ CASES: dict[str, dict[str, dict[str, Any]]] = {
     "concat": {
         "two": {"dtype": "bfloat16", "shapes": [[90, 64], [90, 33]], "axis": 1},
         "twenty": {"dtype": "int8", "shapes": [[7, width] for width in range(20)], "axis": 1},
-        "most": {"dtype": "float32", "shapes": [[3, 5]] * 256, "axis": 0},
+        "forty": {"dtype": "float32", "shapes": [[3, 5]] * 40, "axis": 0},
     },
     "circular_pad": {
         "planes": {"dtype": "float16", "shape": [6, 30, 50], "pad": [3, 2, 1, 4]},

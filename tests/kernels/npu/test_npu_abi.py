@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from support.standin.headers import INCLUDE
 from support.standin.host import gcc
+from support.wheels import CANN_HEADERS
 from tilewright.kernels.npu import acl, errors
 
 STRUCTS = [value for value in vars(acl).values() if isinstance(value, type(ctypes.Structure))]
@@ -76,7 +76,7 @@ def same(first, second):
 
 
 def signature_conditions(name, result, parameters):
-    headers = "".join(path.read_text("utf-8") for path in INCLUDE.glob("acl/*.h"))
+    headers = "".join(path.read_text("utf-8") for path in CANN_HEADERS.glob("acl/*.h"))
     [(returns, listed)] = re.findall(rf"ACL_FUNC_VISIBILITY\s+([\w *]+?)\s*\b{name}\(([^)]*)\)\s*;", headers)
     declared = [re.sub(r"\w+\s*$", "", parameter) for parameter in listed.split(",") if parameter.strip()]
     for theirs, ours in zip([returns, *declared], [result, *parameters], strict=True):

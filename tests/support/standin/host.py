@@ -16,7 +16,7 @@ import pytest
 from filelock import FileLock
 
 from support.standin.compiled import image
-from support.standin.headers import INCLUDE
+from support.wheels import CANN_HEADERS
 from tilewright.tiling.builtin.view_copy.request import DTYPES
 from tilewright.tiling.registry import find_op
 from tilewright.tiling.socs import find_platform
@@ -39,9 +39,9 @@ def gcc(*arguments):
     """Compile C against the vendor's headers."""
     if not shutil.which("gcc"):
         pytest.skip("needs gcc")
-    if not INCLUDE.exists():
-        pytest.skip("needs the CANN headers: run `python tests/support/standin/headers.py`")
-    command = ["gcc", "-std=gnu11", "-Wall", "-Werror", "-isystem", INCLUDE, *arguments]
+    if not CANN_HEADERS.exists():
+        pytest.skip("needs the CANN headers: run `python tests/support/wheels.py`")
+    command = ["gcc", "-std=gnu11", "-Wall", "-Werror", "-isystem", CANN_HEADERS, *arguments]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -50,7 +50,7 @@ def gcc(*arguments):
 def runtime_library():
     source = HERE / "runtime.c"
     text = source.read_bytes() + (HERE / "state.h").read_bytes()
-    built = INCLUDE.parent / f"standin-{hashlib.sha256(text).hexdigest()[:16]}.so"
+    built = CANN_HEADERS.parent / f"standin-{hashlib.sha256(text).hexdigest()[:16]}.so"
     built.parent.mkdir(exist_ok=True)
     with FileLock(built.with_suffix(".lock")):
         if not built.exists():
