@@ -123,7 +123,7 @@ static void RequireOwnLine(const Memory &memory, uint32_t other, int64_t line)
             Describe(run->accesses[other].stamp).c_str());
 }
 
-// With `values`, bytes that do not change clash with nothing: cores often overlap to keep their tails aligned.
+// With `values`, bytes that do not change are no problem: cores often overlap to keep their tails aligned.
 static void Write(Memory &memory, int64_t begin, int64_t end, uint32_t access, const uint8_t *values)
 {
     const bool atomic = run->accesses[access].atomic;
@@ -132,7 +132,13 @@ static void Write(Memory &memory, int64_t begin, int64_t end, uint32_t access, c
     };
     Clash writers, readers;
     memory.writes.Look(begin, end, [&](uint32_t write, uint64_t from, uint64_t to) {
-        if (write && !(atomic && run->accesses[write].atomic) && changes(from, to)) writers.Add(write, from, to);
+        const Access &other = run->accesses[write];
+        if (!write || (atomic && other.atomic)) return;
+        if (changes(from, to)) return writers.Add(write, from, to);
+        if (!IsRival(other) || IsReported(Kind::RACE, true, Here().site)) return;
+        Warning(Kind::RACE, Here().site,
+                "%s writes from byte %lu of %s, as core %u does by %s. Both write the same values", Here().name, from,
+                memory.name, other.core, Describe(other.stamp).c_str());
     });
     memory.reads.Look(begin, end, [&](const Readers &cell, uint64_t from, uint64_t to) {
         if (!cell.last || !changes(from, to)) return;

@@ -8,7 +8,7 @@ enum Fault {
     STORE_NOT_AWAITED, NO_BARRIER, NO_SCALAR_FLAG, LOADS_OVERLAP, SET_TWICE, LEFT_SET, NEVER_SET, NEVER_FREED,
     NEVER_QUEUED, QUEUE_FULL, ONE_CORE_LEAVES, SAME_PLACE, SAME_VALUES, NO_SYNC_ALL, SAME_LINE, SKIPPED, NOT_LOADED,
     FRESH_WORKSPACE, ADDS_TO_NOTHING, WRONG, SLIGHTLY_WRONG, ENDLESS, STRAY, RECURSION, CUBE_BUFFER, MIXED,
-    DIRTY_COUNTERS,
+    DIRTY_COUNTERS, ROUNDED_RACE, ROUNDED_DOWN, FRESH_VALUE, UNUSED_GARBAGE, SPINS,
 };
 
 constexpr uint32_t TILE = 256;
@@ -17,6 +17,16 @@ __aicore__ inline int Deep(volatile int *outer)
 {
     volatile int inner[256] = {outer[0]};
     return Deep(inner) + inner[1];
+}
+
+// Only the first lane of `fresh` is written. The bits of the others are shifted out, and Select takes none of them.
+__aicore__ inline void PickFirst(const LocalTensor<float> &out, const LocalTensor<float> &fresh)
+{
+    const LocalTensor<uint16_t> bits = fresh[512].ReinterpretCast<uint16_t>();
+    Duplicate(fresh, 1.0f, 1), PipeBarrier<PIPE_V>();
+    Compares(bits, fresh, 1.0f, CMPMODE::EQ, 64), PipeBarrier<PIPE_V>();
+    ShiftLeft(bits, bits, 15, 1), PipeBarrier<PIPE_V>();
+    Select(out, bits, fresh[64], out, SELMODE::VSEL_TENSOR_TENSOR_MODE, 15);
 }
 
 extern "C" __global__ __aicore__ void seeded(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, uint32_t n, uint32_t fault)
@@ -53,6 +63,7 @@ extern "C" __global__ __aicore__ void seeded(GM_ADDR x, GM_ADDR y, GM_ADDR works
         const float first = in.GetValue(0);  // NO_SCALAR_FLAG
         SetFlag<HardEvent::S_V>(EVENT_ID0), WaitFlag<HardEvent::S_V>(EVENT_ID0);
         Adds(out, out, first, TILE);
+        if (is(UNUSED_GARBAGE)) PickFirst(out, work);
         if (is(NO_BARRIER)) Muls(out, out, 1.0f, TILE);  // NO_BARRIER
         if (!is(NEVER_FREED)) loaded.FreeTensor(in);
         computed.EnQue(out);
@@ -67,13 +78,16 @@ extern "C" __global__ __aicore__ void seeded(GM_ADDR x, GM_ADDR y, GM_ADDR works
     // The cores swap a block through the workspace, which changes no result.
     Duplicate(work, fault == SAME_VALUES ? 0.0f : float(core), 1024);
     PipeBarrier<PIPE_ALL>();
-    DataCopy(shared[fault == SAME_PLACE || fault == SAME_VALUES ? 0 : 64 * core], work, 8);  // SAME_PLACE
+    DataCopy(shared[fault == SAME_PLACE || fault == SAME_VALUES ? 0 : 64 * core], work, 8);  // SAME_PLACE SAME_VALUES
     PipeBarrier<PIPE_ALL>();
+    if (is(ROUNDED_RACE)) DataCopy(work[64], ys[share - 1], 8);  // ROUNDED_RACE
     if (fault != NO_SYNC_ALL && !(fault == ONE_CORE_LEAVES && core == 3)) SyncAll();  // ONE_CORE_LEAVES
     if (fault == DIRTY_COUNTERS) SyncAll(shared[1024].ReinterpretCast<int32_t>(), spare.Get<int32_t>());  // DIRTY_COUNTERS
     if (core == 1) DataCopy(work, shared[fault == FRESH_WORKSPACE ? 32 : 0], 8);  // NO_SYNC_ALL
     PipeBarrier<PIPE_ALL>();
     if (is(FRESH_WORKSPACE)) DataCopy(ys[share], work, 8);  // FRESH_WORKSPACE
+    if (fault == SPINS && core == 0) while (((volatile __gm__ int32_t *)workspace)[900]) {}
+    if (is(SPINS)) ((__gm__ int32_t *)workspace)[900] = 0;
     if (fault == SAME_LINE) shared.SetValue(512 + core, 1);  // SAME_LINE
 
     if (is(RESERVED_UB)) Duplicate(work[1024], 0.0f, 45 << 10);
@@ -82,6 +96,8 @@ extern "C" __global__ __aicore__ void seeded(GM_ADDR x, GM_ADDR y, GM_ADDR works
     if (is(NO_BUFFER)) Duplicate(LocalTensor<float>(), 0.0f, 8);  // NO_BUFFER
     if (is(PAST_INPUT)) DataCopy(work, xs[n - 8], 16);  // PAST_INPUT
     if (is(ROUNDED_READ)) DataCopy(work, xs[n - 5], 8);  // ROUNDED_READ
+    if (is(ROUNDED_DOWN)) DataCopy(work, xs, 12);  // ROUNDED_DOWN
+    if (is(FRESH_VALUE)) LocalTensor<float>(TPosition::VECCALC, 1 << 16, 8).GetValue(0);  // FRESH_VALUE
     if (is(PAST_OUTPUT)) DataCopy(ys[n], work, 8);  // PAST_OUTPUT
     if (is(INPUT_WRITTEN)) DataCopy(xs, work, 8);  // INPUT_WRITTEN
     if (is(UNALIGNED)) Abs(work[4], work[64], 8);  // UNALIGNED

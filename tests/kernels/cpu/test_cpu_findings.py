@@ -75,7 +75,7 @@ def check(workload):
         )
 
 
-@pytest.mark.parametrize("fault", ["NONE", "SAME_VALUES"])
+@pytest.mark.parametrize("fault", ["NONE", "UNUSED_GARBAGE", "SPINS"])
 def test_the_right_kernel_has_no_finding(check, fault):
     verdict = check(fault)
     assert (verdict.problems, verdict.warnings, verdict.obstacle) == ((), (), None)
@@ -93,12 +93,20 @@ def test_a_fault_is_found_on_its_line(check, fault):
     assert check("NONE").ok, "a fault leaves nothing behind"
 
 
-def test_a_read_that_is_rounded_up_is_only_a_warning(check):
-    verdict = check("ROUNDED_READ")
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        ("ROUNDED_READ", "bounds"),
+        ("ROUNDED_DOWN", "alignment"),
+        ("ROUNDED_RACE", "race"),
+        ("SAME_VALUES", "race"),
+        ("FRESH_VALUE", "uninitialized"),
+    ],
+)
+def test_what_may_do_no_harm_is_only_a_warning(check, fault, kind):
+    verdict = check(fault)
     assert verdict.ok
-    assert [warning.identity for warning in verdict.warnings] == [
-        ("bounds", str(SOURCE), line_of("ROUNDED_READ"))
-    ]
+    assert [warning.identity for warning in verdict.warnings] == [(kind, str(SOURCE), line_of(fault))]
 
 
 @pytest.mark.parametrize("fault", ["CUBE_BUFFER", "MIXED"])
