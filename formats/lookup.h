@@ -395,5 +395,40 @@ struct Bound {
                 {{"min", lower.bits}, {"max", upper.bits}}, launch);
 }
 
+enum class PadMode { kConstant, kReflect, kReplicate };
+
+// `pad` is in PyTorch's order. `value_bits` are those of a constant pad's value, and otherwise 0.
+[[nodiscard]] static inline bool FindPad(const Target& target, Dtype dtype, const Ints& shape,
+                                         const Ints& pad, PadMode mode, uint64_t value_bits, Launch& launch) {
+    using namespace detail;
+    if (pad.size % 2 || pad.size > 16 || pad.size > 2 * shape.size) return Miss(launch);
+    // A size and two pads for each axis. Neighbours without pads count as one, and the first has none.
+    Ints geometry{kDtypeBits[size_t(dtype)] / 8, int64_t(mode), 1, 0, 0};
+    for (size_t axis = 0; axis < shape.size; ++axis) {
+        const size_t at = 2 * (shape.size - 1 - axis);
+        const int64_t before = at < pad.size ? pad[at] : 0, after = at < pad.size ? pad[at + 1] : 0;
+        int64_t* const last = geometry.data + geometry.size - 3;
+        if (shape[axis] < 0) return Miss(launch);
+        if (before || after || last[1] || last[2]) {
+            for (int64_t value : {shape[axis], before, after}) geometry.data[geometry.size++] = value;
+        } else if (shape[axis] > 0 && last[0] > INT64_MAX / shape[axis]) {
+            return Miss(launch);
+        } else {
+            last[0] *= shape[axis];
+        }
+    }
+    if (!Fits(value_bits, dtype)) return Miss(launch);
+    return Find("pad", target, geometry, {{"value", value_bits}}, launch);
+}
+
+// `rows` is the product of the sizes before the axis. `runs` has each input's elements, divided by `rows`.
+[[nodiscard]] static inline bool FindConcat(const Target& target, Dtype dtype, int64_t rows,
+                                            List<int64_t> runs, Launch& launch) {
+    detail::Fields fields;
+    for (int64_t number : {kDtypeBits[size_t(dtype)] / 8, rows}) fields.Add(number);
+    for (int64_t run : runs) fields.Add(run);
+    return Find("concat", target, fields.Finish(), {}, launch);
+}
+
 $finders
 }  // namespace tilewright

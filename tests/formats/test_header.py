@@ -47,6 +47,17 @@ def examples(draw):
     yield {"op": "select_with_bytes_mask", "dtype": "int64", "shape": [5, 1], "mask_shape": [1], "scalar": 1}
     yield {"op": "circular_pad", "dtype": "float16", "shape": [64], "pad": [0, 3]}
     yield {"op": "circular_pad", "dtype": "float32", "shape": [2, 3, 8, 16], "pad": [1, -2, 3, 0, 0, 0]}
+    for pad in ([1, 2], [0, 0, 1, -1], [1, 0, 0, 0, 0, 2], [0, 0, 0, 0, 0, 0, 1, 1], []):
+        yield {"op": "pad", "dtype": "float16", "shape": [2, 3, 4, 16], "pad": pad, "value": -1.5}
+    for mode in ("reflect", "replicate"):
+        yield {"op": "pad", "dtype": "int64", "shape": [3, 5, 8], "pad": [2, 1, 1, 0], "mode": mode}
+    yield {"op": "concat", "dtype": "int8", "shapes": [[4, 3, 8], [0], [4, 5, 8]], "axis": 1}
+    yield {
+        "op": "concat",
+        "dtype": "float32",
+        "shapes": [[2, 1 + size % 3] for size in range(120)],
+        "axis": -1,
+    }
     yield {"op": "view_copy", "dtype": "int8", "dst": {"size": [], "stride": []}, "src": {"stride": []}}
 
 

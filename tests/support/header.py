@@ -99,6 +99,14 @@ _ARGUMENTS = {
         *(_list(_list(*view.stride), view.offset) for view in (request.dst, request.src)),
     ),
     "circular_pad": lambda request: ("FindCircularPad", _list(*request.shape), _list(*request.pad)),
+    "pad": lambda request: (
+        "FindPad",
+        _list(*request.shape),
+        _list(*request.pad),
+        f"PadMode::k{request.mode.title()}",
+        f"{request.value_bits}u",
+    ),
+    "concat": lambda request: ("FindConcat", request.rows, _list(*request.runs)),
     "textract": lambda request: (
         "FindTExtract",
         f"Layout::k{request.layout}",
