@@ -81,12 +81,25 @@ CASES: dict[str, dict[str, dict[str, Any]]] = {
         },
         "16-bit mask": {"dtype": "bfloat16", "shape": [3001], "mask_dtype": "int16", "scalar": "-inf"},
         "64 bits": {"dtype": "int64", "shape": [7, 333], "scalar": -5},
+        "bytes": {"dtype": "int8", "shape": [7, 333], "scalar": -128},
+        "shared row": {"dtype": "bfloat16", "shape": [64, 256], "mask_shape": [256], "scalar": "-inf"},
+        "whole rows": {"dtype": "float16", "shape": [4, 9, 200], "mask_shape": [4, 9, 1], "scalar": 0},
     },
     "clamp": {
         "scalars": {"dtype": "float16", "shape": [20001], "min": 0, "max": 6},
         "floats": {"dtype": "float32", "shape": [7001], "min": "-inf", "max": "tensor"},
         "tensor": {"dtype": "int32", "shape": [9001], "min": "tensor"},
         "64 bits": {"dtype": "int64", "shape": [5003], "min": -5, "max": "tensor"},
+        "bfloat16": {"dtype": "bfloat16", "shape": [7001], "min": -7, "max": "tensor"},
+        "bytes": {"dtype": "int8", "shape": [20, 333], "min": -5, "max": "tensor", "max_shape": [333]},
+        "long rows": {"dtype": "float32", "shape": [3, 1100], "min": "tensor", "min_shape": [3, 1]},
+        "64-bit rows": {
+            "dtype": "int64",
+            "shape": [50, 37],
+            "min": "tensor",
+            "min_shape": [50, 1],
+            "max": 2**40,
+        },
     },
 }
 

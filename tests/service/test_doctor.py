@@ -118,11 +118,7 @@ def test_the_self_test_runs_every_op_and_kernel(standin, soc):
     lacking = {"cann": {"flip"}}  # the vendor's kernel takes no negative stride
     for op in all_ops():
         for kernel in (kernel for kernel in op.kernels if host.soc.family in kernel.families):
-            for case in (
-                CASES[op.name].keys()
-                - ({"64 bits"} if soc == A2 else set())
-                - lacking.get(kernel.name, set())
-            ):
+            for case in CASES[op.name].keys() - lacking.get(kernel.name, set()):
                 assert f"ok      {op.name}/{kernel.name}: {case}, key" in report
 
 
