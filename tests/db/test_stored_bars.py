@@ -154,3 +154,16 @@ def test_a_look_up_reads_no_more_after_many_sweeps(db):
     assert [row.replaced for row in rows(db)] == [True, True, True, False]
     with db.read() as connection:
         assert connection.exec_driver_sql("SELECT id FROM studies WHERE standing").all() == [(study,)]
+
+
+@pytest.mark.parametrize("offsets", [(0, 1), (1, 0)])
+def test_each_row_reports_what_its_own_request_gets(db, offsets):
+    copies = [strided_copy(512, offset, soc=SOC) for offset in offsets]
+    study = hold(db, add(db, copies, device="npu")[1][0])
+    result = made_up_result(study.workload, {"widen": 4, "cores": 3})  # which an odd offset forbids
+    study.end(result, 1.0, result.setup, [])
+    answers = Offline(exported(db)).batch(copies)
+    assert [(row.best_us, row.best_blocks) for row in rows(db)] == [
+        (it["best_us"], it["block_dim"]) for it in answers
+    ]
+    assert [row.speedup for row in rows(db)] == [1 if offset else 2.5 for offset in offsets]

@@ -97,23 +97,3 @@ def test_a_hurried_sweep_under_a_new_driver_keeps_the_winner(standin, sqlite_url
     host.set(driver_version="99.0.0")
     assert tune(sqlite_url, seconds=0.001).speedup > 1
     assert (served()["tiling_hex"], served()["source"]) == (before["tiling_hex"], "measured")
-
-
-@pytest.mark.parametrize("offsets", [(0, 1), (1, 0)])
-def test_each_row_reports_what_its_own_request_gets(sqlite_url, offsets):
-    copies = [
-        {
-            "op": "view_copy",
-            "dtype": "float16",
-            "dst": {"size": [100000, 2], "stride": [16, 1], "offset": offset},
-        }
-        for offset in offsets
-    ]
-    with Database(sqlite_url) as db:
-        run_sweep(db, SweepRequest(soc="Ascend950PR_9599", workloads=copies))
-        rows = list_results(db, ResultQuery()).items
-        answers = Offline("".join(export_file(db, "jsonl")).encode(), soc="Ascend950PR_9599").batch(copies)
-    assert [(row.best_us, row.best_blocks) for row in rows] == [
-        (it["best_us"], it["block_dim"]) for it in answers
-    ]
-    assert [row.speedup > 1 for row in rows] == [offset == 0 for offset in offsets]
