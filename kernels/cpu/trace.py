@@ -48,6 +48,7 @@ class Step(NamedTuple):
     basic_blocks: int  # that the core had run when it began
     waits: Sequence[int]  # for VECTOR, LOAD and STORE, the last call that had to end first
     scalar_waits: Sequence[int]  # and the last that the scalar unit had waited for
+    repeats: Sequence[int]  # of a vector step, by row of `CoreTrace.vectors`; later rows count in the 24th
 
 
 class CoreTrace(NamedTuple):
@@ -91,7 +92,7 @@ def read_trace(block_dim: int, cores: Sequence[Any], places: Sequence[Any], tens
                 end - block,
                 tuple(transfers(*row) for row in moves),
                 tuple(Vectors(*row) for row in vectors),
-                tuple(Step._make((*row[:7], row[7:10], row[10:])) for row in steps),
+                tuple(map(Step._make, steps)),
                 *counts,
             )
             for ((block, *counts), moves, vectors, steps), end in zip(cores, ends, strict=True)

@@ -10,8 +10,8 @@ from tilewright.kernels.cpu.trace import LOAD, SCALAR, STORE, VECTOR, CoreTrace,
 from tilewright.kernels.model.formula import PipeCycles
 from tilewright.kernels.model.work import Path
 
-# Steps share their pipe's time by size. A call counts as so many basic blocks, repeats or bytes.
-_CALL_SIZES = {SCALAR: 2, VECTOR: 12, LOAD: 2048, STORE: 2048}
+# Steps share their pipe's time by size. A call counts as so many basic blocks, cycles or bytes.
+_CALL_SIZES = {SCALAR: 2, VECTOR: 24, LOAD: 2048, STORE: 2048}
 _LATENCIES = {LOAD: Path._fields.index("read_latencies"), STORE: Path._fields.index("write_latencies")}
 
 
@@ -42,22 +42,19 @@ def start_blocks(core: CoreTrace) -> int:
     return core.steps[0].basic_blocks if core.steps else core.basic_blocks
 
 
-def _size(step: Step) -> int:
-    return step.amount + step.calls * _CALL_SIZES[step.pipe]
-
-
 class Replay:
-    def __init__(self, core: CoreTrace, cycles: PipeCycles) -> None:
-        """`cycles` are those of all that the core does after its start."""
+    def __init__(self, core: CoreTrace, cycles: PipeCycles, repeat_cycles: Sequence[float]) -> None:
+        """`cycles` are for all that the core does after its start; `repeat_cycles`, for each vector row."""
+        self._repeat_cycles = repeat_cycles
         self._stretches = stretches(core)
         amounts = [core.basic_blocks - start_blocks(core), sum([row.repeats for row in core.vectors]), 0, 0]
         for row in core.transfers:
             amounts[STORE if row.store else LOAD] += row.calls * row.bursts * row.burst_bytes
         seen = [sum([run[-1].basic_blocks - run[0].basic_blocks for run in self._stretches]), 0, 0, 0]
-        self._sizes = [seen[SCALAR], 0, 0, 0]
+        self._sizes: list[float] = [seen[SCALAR], 0, 0, 0]
         for step in core.steps:
             seen[step.pipe] += step.amount
-            self._sizes[step.pipe] += _size(step)
+            self._sizes[step.pipe] += self._size(step)
         # How much more each pipe does in the whole run than in the stretches.
         self._scales = [max(amount / max(part, 1), 1) for amount, part in zip(amounts, seen, strict=True)]
         whole = (*map(mul, self._sizes, self._scales), 1, 1)
@@ -83,7 +80,7 @@ class Replay:
                 issued = after(issued, step.scalar_waits)
             free[SCALAR] = issued = self._delayed(issued, SCALAR, step.basic_blocks - previous.basic_blocks)
             start = after(issued if issued.cycles >= free[pipe].cycles else free[pipe], step.waits)
-            free[pipe] = end = self._delayed(start, pipe, _size(step))
+            free[pipe] = end = self._delayed(start, pipe, self._size(step))
             if pipe in _LATENCIES:
                 end = self._delayed(end, _LATENCIES[pipe], 1)
             numbers[pipe].append(step.last)
@@ -101,6 +98,10 @@ class Replay:
                 moment = moment.before
         shares = [part / max(whole, 1) for part, whole in zip(on_path, self._sizes, strict=False)]
         return Path(*shares, *[on_path[latency] * self._scales[pipe] for pipe, latency in _LATENCIES.items()])
+
+    def _size(self, step: Step) -> float:
+        amount = sum(map(mul, step.repeats, self._repeat_cycles)) if step.pipe == VECTOR else step.amount
+        return amount + step.calls * _CALL_SIZES[step.pipe]
 
     def _delayed(self, moment: Moment, delay: int, size: float) -> Moment:
         return Moment(moment.cycles + size * self._rates[delay], delay, size, moment)

@@ -13,8 +13,8 @@ from pydantic import Field
 
 from tilewright.kernels.cpu.trace import LOAD, STORE, VECTOR, Trace
 from tilewright.kernels.model.pricing import Model
-from tilewright.kernels.model.replay import Replay, stretches
-from tilewright.kernels.model.traced import logged_core, task_of_core
+from tilewright.kernels.model.replay import stretches
+from tilewright.kernels.model.traced import logged_core, replay_of
 from tilewright.kernels.model.work import Control, Task, Work, work_of
 from tilewright.kernels.program import Instruction, Program, tasks_by_core
 from tilewright.tiling.results import Cache
@@ -119,7 +119,7 @@ def timeline_of_trace(trace: Trace, work: Work, soc: Soc, model: Model) -> Timel
     core = logged_core(trace)
     pricer = _Pricer(model, work, soc)
     start = pricer.launch_us + pricer.control(work.start)
-    replay = Replay(core, model.pipe_cycles(task_of_core(trace, core), work, soc))
+    replay = replay_of(trace, work, soc, model)
     spans: list[Span] = []
     for step, *moments in replay.play(stretches(core)[0]) if core.steps else ():
         if step.pipe in _PIPES and step.round <= MAX_DRAWN_TILES:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilewright.kernels.cpu.trace import CoreTrace, Trace, Transfers, Vectors
-from tilewright.kernels.model.pricing import embedded_model
+from tilewright.kernels.model.pricing import Model, embedded_model
 from tilewright.kernels.model.replay import Replay, start_blocks
 from tilewright.kernels.model.work import (
     LINE_BYTES,
@@ -70,7 +70,7 @@ def work_of_trace(trace: Trace, struct: bytes, soc: Soc, cache: Cache) -> Work:
     unlike = {_likeness(core): core for core in (*trace.cores, logged)}.values()
     tasks = {core.block: _task(core, start, moves) for core in unlike}
     cycles = {block: model.pipe_cycles(task, work, soc) for block, task in tasks.items()}
-    path = Replay(logged, cycles[logged.block]).longest_path()
+    path = _replay(logged, tasks[logged.block], work, soc, model).longest_path()
     slowest = max(tasks, key=lambda block: (sum(cycles[block]), block == logged.block))
     fetches = struct_lines(struct) + _FETCHES_IN_A_SYNC * max([core.core_syncs for core in trace.cores])
     return work._replace(tasks=(tasks[slowest]._replace(path=path), chip), start=Control(start, fetches))
@@ -80,9 +80,20 @@ def logged_core(trace: Trace) -> CoreTrace:
     return max(trace.cores, key=lambda core: len(core.steps))
 
 
-def task_of_core(trace: Trace, core: CoreTrace) -> Task:
-    """All that it does after its start."""
-    return _task(core, start_blocks(core), {shape: _move(shape, it) for shape, it in _totals(trace).items()})
+def replay_of(trace: Trace, work: Work, soc: Soc, model: Model) -> Replay:
+    """Of the logged core."""
+    core, moves = logged_core(trace), {shape: _move(shape, it) for shape, it in _totals(trace).items()}
+    return _replay(core, _task(core, start_blocks(core), moves), work, soc, model)
+
+
+def _replay(core: CoreTrace, task: Task, work: Work, soc: Soc, model: Model) -> Replay:
+    def cycles(instruction: Instruction, times: int) -> float:
+        alone = Task((), (instruction._replace(elements=times * instruction.elements, calls=1),), 0, False)
+        return model.pipe_cycles(alone, work, soc).vector
+
+    rows = zip(task.instructions, core.vectors, strict=True)
+    repeat_cycles = [(cycles(each, 2) - cycles(each, 1)) / max(row.repeats, 1) for each, row in rows]
+    return Replay(core, model.pipe_cycles(task, work, soc), repeat_cycles)
 
 
 def traffic_of_trace(trace: Trace) -> Traffic:

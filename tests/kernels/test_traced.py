@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 
 from support.cpu import built, by_value, needs_compiler
+from tilewright.kernels.cpu.checker import Checker
 from tilewright.kernels.cpu.launch import Buffer, Launch, run_here
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.kernels.model.terms import GUESSED
 from tilewright.kernels.model.timeline import MAX_DRAWN_TILES, timeline_of_trace
 from tilewright.kernels.model.traced import traffic_of_trace, work_of_trace
+from tilewright.kernels.program import traffic
+from tilewright.kernels.semantics import program_of
 from tilewright.tiling.socs import find_soc
+from tilewright.tiling.workloads import parse_workload
 
 pytestmark = needs_compiler
 MODEL, SOC = embedded_model(), find_soc("Ascend910B2")
@@ -147,3 +151,29 @@ def test_a_timeline_keeps_the_order_of_the_calls_and_ends_at_the_price(trace_of,
     for first, second in pairwise(whole.spans):
         overlaps = second.start_us < first.end_us
         assert not overlaps or (first.tile < second.tile and habit != BARRIER)
+
+
+OWN = [
+    {"op": "clamp", "shape": [2048, 2880], "min": 0, "max": 1},
+    {"op": "clamp", "dtype": "float32", "shape": [30011], "min": 0},
+    {"op": "select_with_bytes_mask", "shape": [64, 197, 197], "mask_shape": [1, 197, 197], "scalar": 1},
+    {"op": "view_copy", "dst": {"size": [4096, 96], "stride": [128, 1]}},
+    {"op": "view_copy", "src": {"size": [1024, 768], "stride": [1, 1024]}},
+    {"op": "view_copy", "dtype": "int8", "src": {"size": [1024, 768], "stride": [1, 1024]}},
+    {"op": "view_copy", "dtype": "float32", "src": {"size": [100000], "stride": [3]}},
+    {"op": "circular_pad", "shape": [8, 64, 56, 56], "pad": [1, 1, 1, 1]},
+]
+
+
+@pytest.mark.parametrize("fields", OWN, ids=lambda fields: fields["op"])
+def test_our_kernels_cost_by_their_traces_what_their_core_programs_do(fields):
+    """If this fails after a change to a kernel, `benchmarks/scalar_work.py` gives its new counts."""
+    workload = parse_workload(fields, soc=SOC.name, kernel="tilewright", dtype="float16")
+    plans = workload.candidates()
+    with Checker(workload) as checker:
+        for plan in (workload.plan(), *plans[:: len(plans) // 8 + 1]):
+            trace, program = checker.trace(plan.tiling).trace, program_of(workload, plan.tiling)
+            assert traffic_of_trace(trace).stored_bytes.sum() == traffic(program).stored_bytes.sum()
+            for cache in ("warm", "cold"):
+                wanted = pytest.approx(MODEL.price(program, SOC, cache), rel=0.1)
+                assert price(trace, plan.tiling.data, cache) == wanted, (cache, plan.knobs)

@@ -128,6 +128,7 @@ struct VectorRow {
 struct Step {
     int64_t number, pipe, round, last, calls, amount, basicBlocks;
     Clock waits, scalarWaits;
+    std::array<uint32_t, 24> repeats;  // by vector row; the last takes those of all later rows
     bool setsFlag;
 };
 

@@ -27,6 +27,7 @@ static void EndCall(Steps &steps)
     const bool goesOn = open.pipe == call.pipe && open.waits == call.waits && open.scalarWaits == call.scalarWaits;
     if (open.calls && goesOn && !open.setsFlag) {
         ++open.calls, open.amount += call.amount, open.last = call.last, open.setsFlag = call.setsFlag;
+        for (size_t row = 0; row < open.repeats.size(); ++row) open.repeats[row] += call.repeats[row];
         return;
     }
     if (open.calls) Keep(steps, open);
@@ -42,8 +43,7 @@ void BeginCall(Pipe pipe)
         steps.rounds += !steps.rounds || (pipe == LOAD && !steps.isLoading);
         steps.isLoading = pipe == LOAD;
     }
-    steps.call = {0,    pipe, steps.rounds, core->calls, 1, 0, int64_t(basicBlocks), core->after, core->known[SCALAR],
-                  false};
+    steps.call = {0, pipe, steps.rounds, core->calls, 1, 0, int64_t(basicBlocks), core->after, core->known[SCALAR]};
 }
 
 void EndSteps()

@@ -16,7 +16,9 @@ static void CountVector(const Call &call, int64_t elements, int width, int64_t r
     row->elements += times * elements;
     repeats = times * (repeats < 0 ? (elements * width + REPEAT - 1) / REPEAT : repeats);
     row->repeats += repeats;
-    core->trace.steps.call.amount += repeats;
+    Step &step = core->trace.steps.call;
+    step.amount += repeats;
+    step.repeats[std::min<size_t>(row - rows.begin(), step.repeats.size() - 1)] += repeats;
 }
 
 void Cost(const Call &call, int64_t elements, int width, int64_t times)
@@ -124,9 +126,17 @@ struct Writer {
         List(trace.vectors,
              [&](const VectorRow &it) { Row(it.name, it.kind, it.width, it.calls, it.elements, it.repeats); });
         List(isBusiest ? trace.steps.kept : std::vector<Step>(), [&](const Step &it) {
-            Row(it.number, it.pipe, it.round, it.last, it.calls, it.amount, it.basicBlocks, int64_t(it.waits[VECTOR]),
-                int64_t(it.waits[LOAD]), int64_t(it.waits[STORE]), int64_t(it.scalarWaits[VECTOR]),
-                int64_t(it.scalarWaits[LOAD]), int64_t(it.scalarWaits[STORE]));
+            Raw("[");
+            for (int64_t field : {it.number, it.pipe, it.round, it.last, it.calls, it.amount, it.basicBlocks}) {
+                Put(field);
+            }
+            for (const Clock &clock : {it.waits, it.scalarWaits}) {
+                Row(int64_t(clock[VECTOR]), int64_t(clock[LOAD]), int64_t(clock[STORE]));
+            }
+            const size_t rows = it.pipe == VECTOR ? std::min(trace.vectors.size(), it.repeats.size()) : 0;
+            const std::vector<int64_t> repeats(it.repeats.begin(), it.repeats.begin() + rows);
+            List(repeats, [&](int64_t count) { Put(count); });
+            text += ']';
         });
         text += ']';
     }
