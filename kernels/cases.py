@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tilewright.kernels.arrays import numpy_dtype, same, unsigned
-from tilewright.kernels.semantics import Bits, tensors_of
+from tilewright.kernels.semantics import Bits, Read, tensors_of
 from tilewright.kernels.tables import random_tables, reader
 from tilewright.tiling.errors import Mistake
 from tilewright.tiling.op import SampledReference, WholeReference
@@ -103,8 +103,9 @@ class Case:
             return self._sampled[1]
         return (self._computed if self._reference else self._adopted)[name]
 
-    def _read(self, name: str, offsets: NDArray[np.int64]) -> Bits:
-        return reader(self._workload, random_tables(self._workload, self._seed))(name, offsets)
+    @cached_property
+    def _read(self) -> Read:
+        return reader(self._workload, random_tables(self._workload, self._seed))
 
     @cached_property
     def _sampled(self) -> tuple[NDArray[np.bool_], Bits]:

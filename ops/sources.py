@@ -71,6 +71,8 @@ class Sources:
         for file, declarations in zip(self._files, self._declarations, strict=True):
             edits = [(span, f" {values[name]}") for name, span in declarations if name in values]
             declared |= {name for name, _ in declarations}
+            if not files:  # what the source declares itself, a header may use for something else
+                values = {name: value for name, value in values.items() if name not in declared}
             files.append(
                 (self._name(file.path), _line_directive(file.path) + _edited(file.text, edits) + "\n")
             )

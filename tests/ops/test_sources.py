@@ -81,6 +81,15 @@ def test_includes_are_copied_and_messages_name_the_originals(tmp_path):
     assert f"{folder.parent}/a.h:4:" in compiled(sources, tmp_path, N="3")
 
 
+def test_a_header_keeps_a_name_that_the_source_declares_itself(tmp_path):
+    (tmp_path / "a.h").write_text(
+        "namespace a { constexpr int N = 1, M = 1; } namespace b { const int M = 1; }"
+    )
+    text = '#include "a.h"\nconstexpr int N = 1; static_assert(N + a::M + b::M == 21 && a::N == 1);'
+    (tmp_path / "kernel.cpp").write_text(text)
+    assert compiled(Sources([tmp_path / "kernel.cpp"]), tmp_path, N="7", M="7") == ""
+
+
 PIECES = [
     *"(){}[]<>,;=\"'\\#/*\n ",
     "const ",
