@@ -1,10 +1,11 @@
 """What a framework imports: the HTTP client, the offline look-up and the PyTorch capture."""
 
-from tilewright.client.arrays import circular_pad, clamp, masked_fill, textract, view_copy
-from tilewright.client.captured import Workloads, capture
+from tilewright.client.arrays import circular_pad, clamp, concat, masked_fill, pad, textract, view_copy
+from tilewright.client.captured import capture
 from tilewright.client.local import check, tune
 from tilewright.client.offline import Offline
 from tilewright.client.remote import Client, ServiceError, Sweep
+from tilewright.client.workloads import Workloads
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.errors import Refused
 
@@ -20,7 +21,9 @@ __all__ = [
     "check",
     "circular_pad",
     "clamp",
+    "concat",
     "masked_fill",
+    "pad",
     "textract",
     "tune",
     "view_copy",

@@ -25,7 +25,19 @@ class Layout(NamedTuple):
     @property
     def contiguous(self) -> bool:
         axes = zip(self.size, self.stride, dense_strides(self.size), strict=True)
-        return all(size == 1 or stride == dense for size, stride, dense in axes)
+        return 0 in self.size or all(size == 1 or stride == dense for size, stride, dense in axes)
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether no order of its axes is contiguous."""
+        axes = sorted(zip(self.stride, self.size, strict=True), reverse=True)
+        return not self._replace(size=tuple(n for _, n in axes), stride=tuple(s for s, _ in axes)).contiguous
+
+    def split(self, factors: Sequence[Sequence[int]]) -> Self:
+        """Each axis as several, whose sizes multiply to its own."""
+        axes = zip(factors, self.stride, strict=True)
+        stride = tuple(step for sizes, last in axes for step in dense_strides(sizes, last))
+        return self._replace(size=tuple(size for sizes in factors for size in sizes), stride=stride)
 
     def made_contiguous(self) -> Self:
         return self._replace(stride=tuple(dense_strides(self.size)), offset=0, storage=math.prod(self.size))
@@ -50,9 +62,11 @@ class Layout(NamedTuple):
 def view_copy(dst: Array, src: Array) -> Fields:
     """`dst.copy_(src)`, or `dst[...] = src`. A launch takes the start of each storage."""
     to, source = layout_of(dst), layout_of(src)
-    _require_one_dtype(to, source)
+    require_one_dtype(to, source)
     views = {"dst": to.as_view(), "src": source.broadcast(to.size).as_view()}
-    return {"op": "view_copy", "dtype": to.dtype, **views}
+    backwards = any(step < 0 and size > 1 for size, step in zip(source.size, source.stride, strict=True))
+    kernel = {"kernel": "tilewright"} if backwards else {}  # the vendor's takes no negative stride
+    return {"op": "view_copy", **kernel, "dtype": to.dtype, **views}
 
 
 def circular_pad(x: Array, pad: Sequence[int]) -> Fields:
@@ -61,12 +75,29 @@ def circular_pad(x: Array, pad: Sequence[int]) -> Fields:
     return {"op": "circular_pad", "dtype": layout.dtype, "shape": list(layout.size), "pad": plain(pad)}
 
 
+def pad(x: Array, pad: Sequence[int], mode: str = "constant", value: Number | None = None) -> Fields:
+    """`torch.nn.functional.pad(x, pad, mode, value)`."""
+    if mode == "circular" and not value:
+        return circular_pad(x, pad)
+    constant = {"value": plain(0 if value is None else value)} if mode == "constant" or value else {}
+    return {**circular_pad(x, pad), "op": "pad", "mode": mode, **constant}
+
+
+def concat(arrays: Sequence[Array], axis: int = 0) -> Fields:
+    """`torch.cat(arrays, axis)`, or `numpy.concatenate`."""
+    layouts = [_contiguous(f"input {number}", array) for number, array in enumerate(arrays)]
+    if not layouts:
+        raise Refused("there is no array to join")
+    for layout in layouts:
+        require_one_dtype(layouts[0], layout)
+    shapes = [list(layout.size) for layout in layouts]
+    return {"op": "concat", "dtype": layouts[0].dtype, "shapes": shapes, "axis": plain(axis)}
+
+
 def masked_fill(x: Array, mask: Array, value: Number) -> Fields:
     """`x.masked_fill(mask, value)`."""
-    layout, mask = _contiguous("x", x), layout_of(mask)
-    mask = _contiguous("mask", mask.broadcast(layout.size).unbroadcast())
-    if mask.size[-1:] != layout.size[-1:]:
-        raise Refused("the mask is broadcast along the last axis: only the others may be")
+    layout = _contiguous("x", x)
+    mask = _operand("mask", mask, layout)
     return {
         "op": "select_with_bytes_mask",
         "dtype": layout.dtype,
@@ -78,16 +109,16 @@ def masked_fill(x: Array, mask: Array, value: Number) -> Fields:
 
 
 def clamp(x: Array, min: Array | Number | None = None, max: Array | Number | None = None) -> Fields:
-    """`x.clamp(min, max)`. A bound is a number, or an array of the shape and dtype of `x`."""
+    """`x.clamp(min, max)`. A bound is a number, or an array of the dtype of `x` that broadcasts to it."""
     layout = _contiguous("x", x)
-    bounds = {name: _bound(name, bound, layout) for name, bound in (("min", min), ("max", max))}
+    bounds = _bound("min", min, layout) | _bound("max", max, layout)
     return {"op": "clamp", "dtype": layout.dtype, "shape": list(layout.size or [1]), **bounds}
 
 
 def textract(dst: Array, src: Array, offset: Sequence[int], size: Sequence[int] | None = None) -> Fields:
     """Copy the window of `src` at `offset` to the top left of `dst`. Without `size`, it fills `dst`."""
     to, source = _contiguous("dst", dst), _contiguous("src", src)
-    _require_one_dtype(to, source)
+    require_one_dtype(to, source)
     return {
         "op": "textract",
         "dtype": to.dtype,
@@ -164,16 +195,20 @@ def _contiguous(name: str, array: Array) -> Layout:
     return layout
 
 
-def _require_one_dtype(first: Layout, second: Layout) -> None:
+def require_one_dtype(first: Layout, second: Layout) -> None:
     if first.dtype != second.dtype:
         raise Refused(f"a cast from {second.dtype} to {first.dtype}: no op converts")
 
 
-def _bound(name: str, bound: Array | Number | None, x: Layout) -> Any:
+def _operand(name: str, array: Array, x: Layout) -> Layout:
+    """With the rank of `x`, and a size of 1 wherever it broadcasts."""
+    return _contiguous(name, layout_of(array).broadcast(x.size).unbroadcast())
+
+
+def _bound(name: str, bound: Array | Number | None, x: Layout) -> Fields:
     if not isinstance(bound, Layout) and not getattr(bound, "ndim", 0):
-        return plain(bound)
-    layout = _contiguous(name, bound)
-    _require_one_dtype(x, layout)
-    if layout.size != x.size:
-        raise Refused(f"{name} is a tensor of another shape than x: bounds do not broadcast")
-    return "tensor"
+        return {name: plain(bound)}
+    layout = _operand(name, bound, x)
+    require_one_dtype(x, layout)
+    broadcast = {} if layout.size == x.size else {f"{name}_shape": list(layout.size)}
+    return {name: "tensor", **broadcast}

@@ -8,7 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
-from tilewright.client import Offline, Refused, circular_pad, clamp, masked_fill, textract, view_copy
+from tilewright.client import (
+    Offline,
+    Refused,
+    circular_pad,
+    clamp,
+    concat,
+    masked_fill,
+    pad,
+    textract,
+    view_copy,
+)
 
 NO_RESULTS = Offline(b"", soc="Ascend950PR_9599")
 
@@ -48,6 +58,12 @@ def test_tensors_and_arrays_give_the_same_workloads():
             masked_fill(x, zeros((4, 8), dtype=boolean), -np.inf),
             clamp(x, np.float32(0.5), zeros((2, 4, 8), dtype=half)),
             textract(x, cache, (3, 0)),
+            masked_fill(x, zeros((4, 1), dtype=boolean), 0),
+            clamp(x, max=zeros((8,), dtype=half)),
+            concat([x, cache], 1),
+            pad(x, (1, 2), value=-0.0),
+            pad(x, (1, 2), "reflect"),
+            pad(x, (1, 2, 0, 1), "circular"),
         ]
 
     expected = workloads(np.zeros, np.float16, np.bool_)
@@ -60,6 +76,9 @@ def test_tensors_and_arrays_give_the_same_workloads():
     }
     assert (expected[2]["mask_shape"], expected[2]["scalar"]) == ([1, 4, 8], "-inf")
     assert (expected[3]["min"], expected[3]["max"], expected[4]["size"]) == (0.5, "tensor", [4, 8])
+    assert (expected[5]["mask_shape"], expected[6]["max_shape"]) == ([1, 4, 1], [1, 1, 8])
+    assert (expected[7]["shapes"], expected[7]["axis"]) == ([[2, 4, 8], [2, 16, 8]], 1)
+    assert (repr(expected[8]["value"]), expected[9]["mode"], expected[10]) == ("-0.0", "reflect", expected[1])
     answers = NO_RESULTS.batch(expected, kernel="tilewright")
     assert [answer["op"] for answer in answers] == [workload["op"] for workload in expected]
 
@@ -78,21 +97,29 @@ def test_dtypes_and_sizes_are_taken_as_people_have_them():
 X = np.zeros((4, 6), np.float32)
 
 
+def test_a_reversed_source_asks_for_our_kernel():
+    assert NO_RESULTS.tile(view_copy(X, X.copy()[::-1]))["kernel"] == "tilewright"
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
         (lambda: view_copy(X, X.astype(np.float16)), "a cast from float16 to float32"),
         (lambda: view_copy(X, X.T), r"\[6, 4\] does not broadcast to \[4, 6\]"),
         (lambda: view_copy(X[0], X), "does not broadcast"),
-        (lambda: view_copy(X, X[::-1]), "negative stride"),
+        (lambda: view_copy(X[::-1], X), "negative stride"),
         (lambda: view_copy(X, X.astype(">f4")), "unsupported dtype '>f4'"),
         (lambda: view_copy(X, np.zeros((4, 6), "i1,f4")["f1"]), "must be multiples of 4"),
         (lambda: view_copy(X, X.tolist()), "is needed, not list"),
         (lambda: circular_pad(X.T, (1, 1)), "takes contiguous tensors"),
         (lambda: circular_pad(X.astype(ml_dtypes.float4_e2m1fn), (1, 1)), "not packed"),
-        (lambda: masked_fill(X, X[:, :1] > 0, 0), "broadcast along the last axis"),
+        (lambda: masked_fill(X, X[:, :2] > 0, 0), "does not broadcast"),
         (lambda: masked_fill(X, np.zeros((4, 12), bool)[:, ::2], 0), "takes contiguous tensors"),
-        (lambda: clamp(X, X[0]), "bounds do not broadcast"),
+        (lambda: clamp(X[0], X), "does not broadcast"),
+        (lambda: concat([X, X.astype(np.int32)]), "a cast from int32 to float32"),
+        (lambda: concat([X, X.T]), "input 1 has the strides"),
+        (lambda: concat([]), "no array to join"),
+        (lambda: pad(X, (1, 1), "circular", 3), "mode"),
         (lambda: {"op": "view_copy", "dst": X}, "a field holds an array"),
         (lambda: {"op": "view_copy", "dst": {1, 2}}, "a field holds a set"),
     ],

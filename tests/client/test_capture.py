@@ -6,6 +6,7 @@ from tilewright.formats.files import read_workloads
 
 MODES = (torch.no_grad, torch.inference_mode)
 pad = torch.nn.functional.pad
+checkpoint = pytest.importorskip("torch.utils.checkpoint").checkpoint
 
 
 def captured(run):
@@ -115,6 +116,12 @@ def test_the_copies_inside_a_linear_layer_are_the_same_in_both_modes(bias):
     assert [workload["src"]["stride"] for workload in captured(lambda: layer(x))] == [[8, 40, 1]]
 
 
+def test_a_parameter_can_be_cut_into_views():
+    weight = torch.nn.Parameter(torch.randn(6, 4))
+    workloads = captured(lambda: weight.chunk(3)[1].narrow(1, 1, 2).contiguous())
+    assert [workload["src"] for workload in workloads] == [view(24, [2, 2], [4, 1], 9)]
+
+
 def test_a_backward_pass_is_captured_too():
     x = torch.randn(4, 6, requires_grad=True)
     with capture() as workloads:
@@ -123,11 +130,14 @@ def test_a_backward_pass_is_captured_too():
     assert torch.equal(x.grad, 1 - torch.eye(4, 6))
 
 
-def test_what_hides_its_tensors_still_runs_and_is_reported():
+def test_a_call_under_vmap_is_captured_with_its_batch_and_cond_is_reported():
     x = torch.randn(2, 3, 4, 4)
+    workloads = captured(lambda: torch.vmap(lambda one: one.clamp(0, 1))(x))
+    assert [workload["shape"] for workload in workloads] == [[2, 3, 4, 4]]
     workloads = captured(lambda: torch.vmap(lambda one: pad(one, [1, 1, 1, 1], "circular"))(x))
-    assert [reason.partition(":")[0] for reason in workloads.missed] == ["pad"]
-    workloads = captured(lambda: torch.ops.higher_order.cond(x.sum() > 0, torch.clone, torch.neg, (x,)))
+    assert [workload["dst"]["size"][:2] for workload in workloads] == [[2, 3]] * 5
+    positive = x.sum() > 0
+    workloads = captured(lambda: torch.ops.higher_order.cond(positive, torch.clone, torch.neg, (x,)))
     assert workloads.missed == {"whatever runs inside cond": 1}
 
 
@@ -165,13 +175,13 @@ def test_masks_and_bounds_keep_their_kinds_and_exact_values():
 
 def test_what_no_workload_expresses_is_counted_and_reported(tmp_path, caplog):
     x, rows = torch.randn(4, 6), torch.tensor([0, 2])
-    doubles, sparse = x.to(torch.complex128), x.to_sparse()
+    wide, sparse, mask, ones = x.to(torch.complex128), x.to_sparse(), x > 0, torch.ones(2, 6)
 
     def run():
-        x.half(), x.to("meta"), doubles.t().contiguous(), sparse.clone(), x[:0].clone()
-        x.masked_fill(x[:, :1] > 0, 0), x.clamp(x[0]), rows.clamp(0.5)
-        torch.cat([x, x]), torch.cat([x, x], 1), torch.where(x > 0, x, -x), pad(x, [1, 1])
-        return x.index_copy_(0, rows, torch.ones(2, 6))
+        x.half(), x.to("meta"), wide.t().contiguous(), sparse.clone(), x[:0].clone(), rows.clamp(0.5)
+        torch.where(mask, x, x), torch.where(mask, x, x), x.scatter_add(0, rows[:, None], x), x.softmax(0)
+        x.t() @ x, x.view(-1).unsqueeze(0), torch.empty_like(x)
+        return x.index_copy_(0, rows, ones)
 
     workloads = captured(run)
     assert list(workloads) == []
@@ -181,15 +191,143 @@ def test_what_no_workload_expresses_is_counted_and_reported(tmp_path, caplog):
         "clone: unsupported dtype 'torch.complex128'": 1,
         "clone: a sparse or nested tensor has no strides": 1,
         "clone: empty view": 1,
-        "masked_fill: the mask is broadcast along the last axis": 1,
-        "clamp: min is a tensor of another shape than x": 1,
-        "clamp: a cast to the type of a bound": 1,
-        "cat": 2,
-        "where": 1,
-        "constant_pad_nd": 1,
+        "clamp: a cast from int64 to float32": 1,
+        "where": 2,
+        "scatter_add": 1,
+        "softmax": 1,
         "index_copy": 1,
     }
     workloads.save(tmp_path / "workloads.jsonl")
     assert "workloads.jsonl lacks some calls" in caplog.text
-    assert "2 x: cat" in caplog.text
-    assert "2 x: cat" in str(workloads)
+    assert "2 x: where" in caplog.text
+    assert "2 x: where" in str(workloads)
+
+
+def test_the_share_of_bytes_counts_what_each_call_reads_and_writes():
+    x, table, ids = torch.randn(10, 10), torch.randn(1000, 10), torch.arange(5)
+
+    def run():
+        x.clone(), x + x[0], torch.embedding(table, ids)
+        return table.index_copy_(0, ids, x[:5])
+
+    workloads = captured(run)
+    assert (workloads.covered_bytes, workloads.coverage) == (800, 800 / 2720)
+    assert workloads.missed_bytes == {"add": 840, "embedding": 440, "index_copy": 640}
+    assert str(workloads).splitlines()[1:3] == [
+        "The workloads cover 29% of the bytes moved outside matrix products",
+        "  not captured, 1 x: add (31%)",
+    ]
+
+
+def test_only_the_largest_ops_left_out_are_printed():
+    x = torch.rand(8)
+    names = ["abs", "neg", "exp", "log", "sin", "cos", "tan", "tanh", "sqrt", "erf", "floor", "ceil"]
+    workloads = captured(lambda: torch.stack([getattr(x, name)() for name in names]))
+    assert list(workloads.missed) == names
+    assert str(workloads).splitlines()[12:] == ["  and 2 more, which `missed` lists"]
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+@pytest.mark.parametrize(
+    ("write", "missed"),
+    [
+        (lambda view: view.fill_(0), ["fill"]),
+        (lambda view: view.add_(1), ["add"]),
+        (lambda view: torch.neg(view, out=view), ["neg"]),
+        (lambda view: view.clamp_(0, 1), []),
+    ],
+)
+def test_any_write_into_a_view_with_gaps_ends_in_view_copy(device, write, missed):
+    x = torch.ones(2, 6, 16, device=device)
+    workloads = captured(lambda: (write(x[:, :, :8]), x)[1])
+    [launch] = requests(workloads.view_copy_launches())
+    assert launch["dst"] == view(192, [2, 6, 8], [96, 16, 1])
+    assert launch["src"] == view(96, [2, 6, 8], [48, 8, 1])
+    assert [it["dst"] for it in workloads if "[ViewCopy]" in it["name"]] == [launch["dst"]]
+    assert list(workloads.missed) == missed
+    assert not captured(lambda: (write(x[1]), x)[1]).view_copy_launches()
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_so_does_a_number_that_is_assigned_to_a_slice(device):
+    x = torch.ones(6, 16, device=device)
+    with capture() as workloads:
+        x[:, :4] = 0
+    assert [it["dst"] for it in workloads.view_copy_launches()] == [view(96, [6, 4], [16, 1])]
+
+
+def test_a_roll_is_copies_that_pytorch_does_not_send_to_view_copy():
+    x = torch.randn(4, 6)
+    workloads = captured(lambda: x.roll(2, 1).flip(0))
+    assert [it["name"] for it in workloads] == ["view_copy_0", "view_copy_1", "view_copy_2"]
+    assert not workloads.view_copy_launches()
+    assert_served(workloads, "Ascend950PR_9599")
+
+
+def test_the_copying_forms_of_views_are_copies():
+    x = torch.randn(4, 6)
+    workloads = captured(lambda: torch.permute_copy(x.narrow_copy(1, 2, 3), [1, 0]))
+    assert [it["src"] for it in workloads] == [view(24, [4, 3], [6, 1], 2), view(12, [3, 4], [1, 3])]
+
+
+def test_a_circular_pad_is_five_view_copy_launches():
+    x = torch.randn(2, 3, 8, 8)
+    launches = captured(lambda: pad(x, [1, 1, 1, 1], "circular")).view_copy_launches()
+    assert [it["dst"]["size"][2:] for it in launches] == [[8, 8], [10, 1], [10, 1], [1, 10], [1, 10]]
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_a_pad_that_a_checkpoint_recomputes_is_a_pad(reentrant):
+    layer = torch.nn.Conv2d(3, 4, 3, padding=1, padding_mode="circular")
+    x = torch.randn(2, 3, 8, 8, requires_grad=True)
+    with capture() as plain:
+        layer(x).sum().backward()
+    wanted, x.grad = x.grad, None
+    layer.zero_grad()
+    with capture() as workloads:
+        checkpoint(layer, x, use_reentrant=reentrant).sum().backward()
+    assert torch.equal(x.grad, wanted)
+    assert list(workloads) == [{**it, "count": it["count"] + (it["op"] == "circular_pad")} for it in plain]
+    assert "circular_pad" in {it["op"] for it in plain}
+
+
+@pytest.mark.parametrize("options", [{}, {"is_causal": True}, {"dropout_p": 0.5}])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_attention_is_one_matrix_product_on_meta_too(options, dtype):
+    def attend(device):
+        heads = torch.ones(2, 16, 4, 8, device=device, dtype=dtype).transpose(1, 2)
+
+        def run():
+            torch.manual_seed(0)
+            return torch.nn.functional.scaled_dot_product_attention(heads, heads, heads, **options)
+
+        return run
+
+    for device in ("cpu", "meta"):
+        workloads = captured(attend(device))
+        assert (list(workloads), workloads.missed) == ([], {})
+
+
+def test_a_model_gives_the_same_workloads_on_meta_as_on_the_cpu():
+    def workloads(device):
+        with torch.device(device):
+            layer, x = (
+                torch.nn.TransformerEncoderLayer(32, 4, 48, batch_first=True).eval(),
+                torch.ones(2, 9, 32),
+            )
+        with torch.no_grad(), capture() as found:
+            layer(x)
+        return list(found), found.missed_bytes
+
+    assert workloads("meta") == workloads("cpu")
+    assert workloads("cpu")[0]
+
+
+def test_captures_nest_and_leave_pytorch_as_it_was():
+    x = torch.randn(1, 4, 4)
+    with capture() as outer:
+        with capture() as inner:
+            pad(x, [1, 1], "circular").masked_fill(x[:, :, :1] > 0, 2)
+        pad(x, [1, 1], "circular")
+    assert [[it["count"] for it in workloads] for workloads in (inner, outer)] == [[1, 1], [2, 1]]
+    assert not torch._C._dispatch_has_kernel_for_dispatch_key("aten::_pad_circular", "AutogradCPU")
