@@ -12,8 +12,8 @@ from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.launches import Tiling
 from tilewright.tiling.socs import Soc
 
-# Basic blocks of a tile, and more on 2201 for each bound: an ordinary one, a widened one, one in words.
-_TILE_BLOCKS, _BOUND_BLOCKS = 36, (5, 7, 78)
+_TILE_BLOCKS, _TENSOR_BLOCKS = 35, 3  # basic blocks of a tile, and more for each tensor bound
+_BOUND_BLOCKS = (5, 7, 78)  # and on 2201 for each bound: an ordinary one, a widened one, one in words
 
 
 def program(tiling: Tiling, soc: Soc) -> Program:
@@ -42,13 +42,14 @@ def program(tiling: Tiling, soc: Soc) -> Program:
         yield y.move(tile, store=True)
 
     bound_blocks = _BOUND_BLOCKS[full.widened + 2 * full.in_words] if soc.arch == 2201 else 0
+    blocks = _TILE_BLOCKS + len(tensors) * _TENSOR_BLOCKS + len(bounds) * bound_blocks
     return Program(
         (grid.phase(tiling.block_dim, steps),),
         {tensor.name: full.nbytes for tensor in (x, *tensors, y)},
         fields["buffers"] * full.set_bytes + full.work_bytes + grid.ub_bytes,
         fields["buffers"],
         tuple(_setup(full)),
-        scalar=grid.scalar_work(tiling, tensors, _TILE_BLOCKS + len(bounds) * bound_blocks),
+        scalar=grid.scalar_work(tiling, tensors, blocks),
         holds_sets=True,
     )
 
