@@ -3,8 +3,6 @@
 
 namespace OnCpu {
 
-constexpr uint64_t RESERVED_UB = 184 << 10, RESERVED_UB_USED = 128;  // on 2201
-
 bool Computes() { return run->computes; }
 uint8_t *Ub() { return ub; }
 uint8_t *Garbage() { return garbage; }

@@ -20,6 +20,7 @@ namespace OnCpu {
 
 constexpr uint64_t UB_WINDOW = 1 << 19;  // more than any UB, so that a run can go on after an overflow
 constexpr uint8_t POISON = 0xFF;         // a NaN in every kind of float
+constexpr uint64_t RESERVED_UB = 184 << 10, RESERVED_UB_USED = 128;  // on 2201
 constexpr int EVENT_IDS = 8;
 constexpr const char *PIPE_NAMES[] = {"S", "V", "MTE2", "MTE3"};
 

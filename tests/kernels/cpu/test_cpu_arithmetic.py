@@ -2,7 +2,6 @@
 
 import math
 from fractions import Fraction
-from functools import cache
 
 import numpy as np
 import pytest
@@ -11,63 +10,11 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16, finfo
 
 from support.cpu import built, needs_compiler, run
+from support.statements import TYPES, Statements
 
 pytestmark = [needs_compiler, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 COUNT = 2048
-TYPES = {"half": np.float16, "bfloat16_t": bfloat16, "float": np.float32, "int8_t": np.int8}
-TYPES |= {
-    "uint8_t": np.uint8,
-    "int16_t": np.int16,
-    "uint16_t": np.uint16,
-    "int32_t": np.int32,
-    "int64_t": np.int64,
-}
 MODES = ["NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"]
-
-# Three buffers come from global memory, one statement runs on them, and the first goes back.
-FRAME = """
-template <typename T, typename U, typename Statement>
-void Framed(GM_ADDR *memory, Statement statement)
-{
-    LocalTensor<uint8_t> ub[3];
-    GlobalTensor<uint8_t> global[3];
-    for (int i = 0; i < 3; ++i) {
-        ub[i] = LocalTensor<uint8_t>(TPosition::VECCALC, i << 14, 1 << 14);
-        global[i].SetGlobalBuffer(memory[i]);
-        DataCopy(ub[i], global[i], 1 << 14);
-    }
-    PipeBarrier<PIPE_ALL>();
-    statement(ub[0].ReinterpretCast<T>(), ub[1].ReinterpretCast<U>(), ub[2].ReinterpretCast<U>());
-    PipeBarrier<PIPE_ALL>();
-    DataCopy(global[0], ub[0], 1 << 14);
-}
-#define CASE(number, To, From, ...) \\
-    if (which == number) Framed<To, From>(memory, [&](auto z, auto x, auto y) { using T = To; __VA_ARGS__; });
-__global__ void kernel(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint64_t *p, int32_t which)
-{
-    GM_ADDR memory[] = {a, b, c};
-"""
-
-
-class Statements:
-    """Each is a result type, a source type, and code on z, x, y and the parameters p. One build has all."""
-
-    def __init__(self, *statements, arch=2201):
-        self.statements, self.arch = statements, arch
-
-    @cache  # noqa: B019
-    def binary(self):
-        cases = [f"CASE({at}, {', '.join(statement)})\n" for at, statement in enumerate(self.statements)]
-        return built(FRAME + "".join(cases) + "}", self.arch)
-
-    def __call__(self, statement, x=(), y=(), z=(), p=()):
-        buffers = [np.zeros(1 << 14, np.uint8) for _ in range(3)]
-        for buffer, values in zip(buffers, map(np.asarray, (z, x, y)), strict=True):
-            buffer[: values.nbytes] = values.view(np.uint8)
-        which = np.int32(self.statements.index(statement))
-        outcome = run(self.binary(), *buffers, np.array([*p, 0], np.uint64), which)
-        assert not outcome.problems
-        return buffers[0].view(TYPES[statement[0]])
 
 
 def numbers(name, seed):

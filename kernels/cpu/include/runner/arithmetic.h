@@ -52,13 +52,15 @@ namespace AscendC {
 
 BINARY_CALL(Add, "vadd", COMMON, NUMBERS, a + b)
 BINARY_CALL(Sub, "vsub", COMMON, NUMBERS, a - b)
-BINARY_CALL(Mul, "vmul", COMMON, NUMBERS & ~BYTES, a * b)
+BINARY_CALL(Mul, "vmul", COMMON, NUMBERS & ~BYTES, a *b)
 BINARY_CALL(Div, "vdiv", FLOATS, (FLOATS | INTEGERS) & ~BYTES, OnCpu::Quotient(a, b))
 BINARY_CALL(Max, "vmax", COMMON, NUMBERS, OnCpu::Greater(a, b))
 BINARY_CALL(Min, "vmin", COMMON, NUMBERS, OnCpu::Lesser(a, b))
+BINARY_CALL(AddRelu, "vadd", FLOATS | Of<int16_t>, NUMBERS, OnCpu::Greater<decltype(a)>(a + b, 0))
+BINARY_CALL(SubRelu, "vsub", FLOATS | Of<int16_t>, NUMBERS, OnCpu::Greater<decltype(a)>(a - b, 0))
 
 SCALAR_CALL(Adds, "vadds", COMMON, NUMBERS, a + b)
-SCALAR_CALL(Muls, "vmuls", COMMON, NUMBERS & ~BYTES, a * b)
+SCALAR_CALL(Muls, "vmuls", COMMON, NUMBERS & ~BYTES, a *b)
 SCALAR_CALL(Maxs, "vmaxs", COMMON, NUMBERS, OnCpu::Greater(a, b))
 SCALAR_CALL(Mins, "vmins", COMMON, NUMBERS, OnCpu::Lesser(a, b))
 SCALAR_CALL(LeakyRelu, "vlrelu", FLOATS, FLOATS, a < 0 ? a * b : a)
@@ -70,6 +72,40 @@ UNARY_CALL(Relu, "vrelu", FLOATS | Of<int32_t>, (FLOATS | Of<int32_t, int64_t>),
 UNARY_CALL(Exp, "vexp", FLOATS, FLOATS, __builtin_expf(a))
 UNARY_CALL(Ln, "vln", FLOATS, FLOATS, __builtin_logf(a))
 UNARY_CALL(Sqrt, "vsqrt", FLOATS, FLOATS, __builtin_sqrtf(a))
+// The device's are less precise.
+UNARY_CALL(Reciprocal, "vrec", FLOATS, FLOATS, 1 / a)
+UNARY_CALL(Rsqrt, "vrsqrt", FLOATS, FLOATS, 1 / __builtin_sqrtf(a))
+
+// The last argument is the result for one lane, from the target's `c` and the sources' `a` and `b`.
+#define UPDATING_CALL(Name, ...)                                                                                    \
+    template <typename T, typename U, bool isSetMask = true>                                                        \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<U> &src0, const LocalTensor<U> &src1,                    \
+              BY_MASK(BinaryRepeatParams))                                                                          \
+    {                                                                                                               \
+        OnCpu::Map(                                                                                                 \
+            TYPED(Name, "vmla", FLOATS, NUMBERS), mask.Over(repeats, isSetMask),                                    \
+            [](auto c, auto a, auto b) { return __VA_ARGS__; }, LAID(dst), LAID(dst), LAID(src0), LAID(src1));      \
+    }                                                                                                               \
+    template <typename T, bool isSetMask>                                                                           \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src0, const LocalTensor<T> &src1,                    \
+              BY_MASK(BinaryRepeatParams))                                                                          \
+    {                                                                                                               \
+        Name<T, T, isSetMask>(dst, src0, src1, mask, repeats, strides, site);                                       \
+    }                                                                                                               \
+    template <typename T, typename U>                                                                               \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<U> &src0, const LocalTensor<U> &src1, int32_t count,     \
+              CALL_SITE)                                                                                            \
+    {                                                                                                               \
+        OnCpu::Map(                                                                                                 \
+            TYPED(Name, "vmla", FLOATS, NUMBERS), OnCpu::Count(count),                                              \
+            [](auto c, auto a, auto b) { return __VA_ARGS__; }, OnCpu::Lay(dst), OnCpu::Lay(dst), OnCpu::Lay(src0), \
+            OnCpu::Lay(src1));                                                                                      \
+    }
+UPDATING_CALL(MulAddDst, a *b + c)
+UPDATING_CALL(FusedMulAdd, a *c + b)
+UPDATING_CALL(MulAddRelu, OnCpu::Greater<decltype(c)>(a *c + b, 0))
+UPDATING_CALL(FusedMulAddRelu, OnCpu::Greater<decltype(c)>(a *c + b, 0))
+#undef UPDATING_CALL
 
 namespace Bitwise {
 BINARY_CALL(And, "vand", SHORTS, INTEGERS, uint64_t(a) & uint64_t(b))

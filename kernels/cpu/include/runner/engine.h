@@ -103,7 +103,7 @@ struct Registers {
     uint64_t padValue = 0;
     float deqScale = 1;
     uint64_t accumulator = 0;  // the bits of the last sum
-    uint64_t spare[32] = {};   // for calls that keep state of their own
+    uint16_t merged[4] = {};   // the pairs that the last merge took from each list
     uint8_t *systemWorkspace = nullptr;
     void *pipe = nullptr;
 };
@@ -122,6 +122,10 @@ void ReleaseEventId(Pipe from, Pipe to, int id);
 void Signal(uint64_t channel, bool byHardware);
 void Await(const Call &call, uint64_t channel, int64_t signals);
 void SyncCores(Site site, int64_t cores, bool byHardware);
+void SetFlagOfAll(Pipe pipe, int flag);  // every core sets it, once this pipe has ended its calls
+void AwaitFlagOfAll(const Call &call, int flag);
+void SetFlagInMemory(uint32_t flag);  // one core sets it for one other
+void AwaitFlagInMemory(const Call &call, uint32_t flag);
 
 // UB
 
@@ -229,6 +233,32 @@ void Reduce(const Call &call, Fold fold, const Lanes &lanes, const View &to, con
 enum class Order { ORDER_VALUE_INDEX, ORDER_INDEX_VALUE, ORDER_ONLY_VALUE, ORDER_ONLY_INDEX };
 void ReduceGroups(const Call &call, Fold fold, const Lanes &lanes, const View &to, const Operand &from, int group,
                   int64_t stride, Order order);
+
+// Part of a call that has been issued.
+void GatherElements(const Call &call, const View &to, const View &from, const View &offsets, uint32_t base,
+                    int64_t count, int width);
+struct Picker {
+    int number;  // of a fixed pattern, unless there are bits
+    const View *bits = nullptr;
+    int64_t repeatStride = 0;
+};
+// Packs the picked lanes of each repeat, and gives their number.
+int64_t Compact(const Call &call, const View &to, const Operand &from, const Picker &pattern, int64_t lanes,
+                int64_t repeats);
+
+// It sorts each 32 scores apart, unless it has a buffer to merge them in.
+void SortPairs(const Call &call, const View &to, const Operand &scores, const View &indices, int64_t repeats,
+               const View *mergesIn);
+void MergePairs(const Call &call, Type type, const View &to, const View lists[4], const uint16_t lengths[4],
+                int validBits, bool stopsEarly, int64_t repeats);
+
+// Library calls. Their scratch is the temp buffer that they are given, or else unclaimed UB.
+
+View ScratchOf(const Call &call, const View *given);
+// Spoils the scratch of an issued call, which would like some arrays of `bytes` each. Gives the rounds that it takes.
+int64_t UseScratch(const Call &call, const View *given, int arrays, int64_t bytes);
+void MapRecipe(const char *name, Site site, const Operand *operands, int count, float scalar, const View *temp,
+               int64_t elements);
 
 // While one lives, basic blocks are a call's own work and not the kernel's.
 struct Uncounted {

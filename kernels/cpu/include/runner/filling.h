@@ -1,13 +1,14 @@
 // Library calls that fill a tensor: Broadcast in UB, and Fill in global memory.
 #pragma once
 
-#include "arithmetic.h"
+#include "library.h"
 #include "transfers.h"
 
 namespace OnCpu {
 
 // The source has `rows` or `columns` elements, whichever is not `axis`.
-inline void Spread(Site site, const View &to, const View &from, int width, int64_t rows, int64_t columns, int axis)
+inline void Spread(Site site, const View &to, const View &from, const View *temp, int width, int64_t rows,
+                   int64_t columns, int axis)
 {
     const Uncounted ours;
     const Call call{"Broadcast", axis ? "vbrcb" : "vcopy", site};
@@ -24,6 +25,7 @@ inline void Spread(Site site, const View &to, const View &from, int width, int64
         for (int64_t done = width; axis && done < bytes; done *= 2)
             CopyBytes(start + done, start, min(done, bytes - done));
     }
+    if (axis && rows > 1 && columns * width != BLOCK) UseScratch(call, temp, 1, rows * BLOCK);
     Barrier(VECTOR);
 }
 
@@ -47,25 +49,19 @@ void FillGlobal(Site site, const GlobalTensor<T> &dst, uint64_t count, T value, 
 
 namespace AscendC {
 
-#define BROADCAST(Name)                                                                                         \
-    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                               \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[], \
-              CALL_SITE)                                                                                        \
-    {                                                                                                           \
-        static_assert(rank == 1 || rank == 2);                                                                  \
-        const int64_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];                                     \
-        const int64_t given = (rank == 2 ? from[0] : 1) * from[rank - 1];                                       \
-        if (given == rows * columns || given == 1) {                                                            \
-            return OnCpu::Spread(site, dst.view, src.view, sizeof(T), 1, rows * columns, given == 1);           \
-        }                                                                                                       \
-        OnCpu::RequireRange({#Name, "", site}, "elements on the axis to spread", from[axis], 1, 1);             \
-        OnCpu::Spread(site, dst.view, src.view, sizeof(T), rows, columns, axis);                                \
-    }                                                                                                           \
-    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                               \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[], \
-              const LocalTensor<uint8_t> &temp, CALL_SITE)                                                      \
-    {                                                                                                           \
-        Name<T, rank, axis>(dst, src, to, from, site);                                                          \
+#define BROADCAST(Name)                                                                                             \
+    template <typename T, int32_t rank, int32_t axis, bool isReuseSource = false>                                   \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t to[], const uint32_t from[],     \
+              OnCpu::Optional scratch = {}, CALL_SITE)                                                              \
+    {                                                                                                               \
+        static_assert(rank == 1 || rank == 2);                                                                      \
+        const int64_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];                                         \
+        const int64_t given = (rank == 2 ? from[0] : 1) * from[rank - 1];                                           \
+        if (given == rows * columns || given == 1) {                                                                \
+            return OnCpu::Spread(site, dst.view, src.view, scratch.temp, sizeof(T), 1, rows * columns, given == 1); \
+        }                                                                                                           \
+        OnCpu::RequireRange({#Name, "", site}, "elements on the axis to spread", from[axis], 1, 1);                 \
+        OnCpu::Spread(site, dst.view, src.view, scratch.temp, sizeof(T), rows, columns, axis);                      \
     }
 BROADCAST(Broadcast)
 BROADCAST(BroadCast)

@@ -1,6 +1,7 @@
 // Calls that work lane by lane: `Map`, and macros that give a call all its forms.
 #pragma once
 
+#include "masks.h"
 #include "tensors.h"
 
 namespace AscendC {
@@ -61,6 +62,30 @@ struct RepeatTime {
     }
     operator int64_t() const { return count; }
     int64_t count;
+};
+
+// Sets the mask register, for a call whose results depend on each lane's place among all its repeats.
+struct Enabled {
+    Enabled(Mask mask, int lanes, int64_t repeats) : lanes(lanes), end(State().maskCounts ? mask.low : lanes * repeats)
+    {
+        if (mask.form == Lanes::BITS || State().maskCounts) {
+            set_vector_mask(mask.high, mask.low);
+        } else {
+            AscendC::SetVectorMask<void>(mask.low);
+        }
+    }
+    bool Has(int64_t place) const
+    {
+        const Registers &mask = State();
+        const int lane = place % lanes;
+        return place < end && (mask.maskCounts || (lane < 64 ? mask.maskLow : mask.maskHigh) >> lane % 64 & 1);
+    }
+    int64_t From(int64_t place) const
+    {
+        while (place < end && !Has(place)) ++place;
+        return place;
+    }
+    int64_t lanes, end;
 };
 
 inline Lanes Count(int64_t elements) { return {Lanes::COUNT, uint64_t(elements), 0, 0}; }

@@ -1,7 +1,7 @@
 // Power, whose base or exponent may be a scalar.
 #pragma once
 
-#include "lanes.h"
+#include "library.h"
 
 namespace OnCpu {
 
@@ -16,7 +16,8 @@ inline int32_t Raised(int32_t base, int32_t exponent)
 }
 
 template <typename T, typename Base, typename Exponent>
-void Raise(Site site, const LocalTensor<T> &dst, const Base &base, const Exponent &exponent, int64_t count)
+void Raise(Site site, const LocalTensor<T> &dst, const Base &base, const Exponent &exponent, const View *temp,
+           int64_t count)
 {
     using Number = std::conditional_t<std::is_integral_v<T>, int32_t, float>;
     const Call call = Typed<T>("Power", "vexp", site, FLOATS | Of<int32_t>, COMMON | INTEGERS | Of<bfloat16_t>);
@@ -28,6 +29,7 @@ void Raise(Site site, const LocalTensor<T> &dst, const Base &base, const Exponen
     } else {
         Map(call, Count(count), [](Number a, Number b) { return Raised(a, b); }, Lay(dst), Lay(base), Lay(exponent));
     }
+    UseScratch(call, temp, std::is_integral_v<T> ? 6 : sizeof(T) == 2 ? 7 : 4, 4 * count);
     Barrier(VECTOR);
     // The logarithm and the product, and a guess at the choices among signs, zeros and infinities.
     Cost({"Power", "vln", site}, count, 4), Cost({"Power", "vmul", site}, count, 4);
@@ -38,23 +40,15 @@ void Raise(Site site, const LocalTensor<T> &dst, const Base &base, const Exponen
 
 namespace AscendC {
 
-#define POWER(...)                                                                      \
-    template <typename T, bool isReuseSource = false, typename Base, typename Exponent> \
-    void Power(const LocalTensor<T> &dst, const Base &base, const Exponent &exponent, __VA_ARGS__)
-
-POWER(uint32_t count, CALL_SITE) { OnCpu::Raise(site, dst, base, exponent, count); }
-POWER(const LocalTensor<uint8_t> &temp, uint32_t count, CALL_SITE) { OnCpu::Raise(site, dst, base, exponent, count); }
-
-POWER(CALL_SITE)
+template <typename T, bool isReuseSource = false, typename Base, typename Exponent>
+void Power(const LocalTensor<T> &dst, const Base &base, const Exponent &exponent, TEMP_AND_COUNT)
 {
+    int64_t size;
     if constexpr (std::is_same_v<Base, LocalTensor<T>>)
-        OnCpu::Raise(site, dst, base, exponent, base.GetSize());
+        size = base.GetSize();
     else
-        OnCpu::Raise(site, dst, base, exponent, exponent.GetSize());
+        size = exponent.GetSize();
+    OnCpu::Raise(site, dst, base, exponent, first.temp, second.CountOr(first.CountOr(size)));
 }
-
-POWER(const LocalTensor<uint8_t> &temp, CALL_SITE) { Power(dst, base, exponent, site); }
-
-#undef POWER
 
 }  // namespace AscendC

@@ -1,8 +1,7 @@
 // Calls that number elements, or move them about in UB.
 #pragma once
 
-#include "lanes.h"
-#include "sync.h"
+#include "arithmetic.h"
 
 namespace OnCpu {
 
@@ -27,6 +26,19 @@ void CreateVecIndex(const LocalTensor<T> &dst, OnCpu::Like<T> first, uint32_t co
 }
 
 template <typename T>
+void CreateVecIndex(const LocalTensor<T> &dst, OnCpu::Like<T> first, OnCpu::Mask mask, OnCpu::RepeatTime repeats,
+                    uint16_t blockStride, uint8_t repeatStride, CALL_SITE)
+{
+    using namespace OnCpu;
+    const Enabled enabled(mask, REPEAT / sizeof(T), repeats);
+    int64_t place = -1;
+    Map(
+        TYPED(CreateVecIndex, "vadds", COMMON, COMMON), mask.Over(repeats),
+        [&] { return Wide<T>(first) + Wide<T>(place = enabled.From(place + 1)); }, Lay(dst, blockStride, repeatStride));
+    Barrier(VECTOR);
+}
+
+template <typename T>
 void ArithProgression(const LocalTensor<T> &dst, OnCpu::Like<T> first, OnCpu::Like<T> step, int32_t count, CALL_SITE)
 {
     OnCpu::Progression(TYPED(ArithProgression, "vadds", COMMON, COMMON | Of<int64_t>), dst, first, step, count);
@@ -34,36 +46,9 @@ void ArithProgression(const LocalTensor<T> &dst, OnCpu::Like<T> first, OnCpu::Li
 }
 
 template <typename T>
-void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTensor<uint32_t> &offsets, uint32_t base,
-            uint32_t count, CALL_SITE)
+void Arange(const LocalTensor<T> &dst, OnCpu::Like<T> first, OnCpu::Like<T> step, int32_t count, CALL_SITE)
 {
-    using namespace OnCpu;
-    const Uncounted ours;
-    const Call call = TYPED(Gather, "vgather", (COMMON | SHIFTABLE | Of<bfloat16_t>), EVERY_TYPE);
-    if (__NPU_ARCH__ == 2201) RequireRange(call, "whole repeats", count * sizeof(T) / REPEAT, 0, 255);
-    if (dst.view.address == src.view.address && count * sizeof(T) > REPEAT)
-        Problem(Kind::PARAMETER, site, "Gather cannot work in place");
-    IssueVector(call, count, sizeof(T));
-    RequireAligned(dst.view), RequireAligned(src.view), RequireAligned(offsets.view);
-    Reads(offsets.view, 0, count * sizeof(uint32_t));
-    Writes(dst.view, 0, count * sizeof(T));
-    if (!Computes()) return Reads(src.view, base, sizeof(T));
-    int64_t lowest = INT64_MAX, highest = -1;
-    for (uint32_t i = 0; i < count; ++i) {
-        bool garbage = false;
-        const uint32_t offset = Peek(offsets, i, garbage);
-        const int64_t byte = int32_t(base + offset);
-        if (!garbage && (byte % sizeof(T) || (__NPU_ARCH__ == 3510 && sizeof(T) < 4 && offset >= sizeof(T) << 16))) {
-            Problem(Kind::ALIGNMENT, site, "Gather cannot take the offset %ld for elements of %zu bytes", byte,
-                    sizeof(T));
-        }
-        if (!garbage) lowest = min(lowest, byte), highest = max(highest, byte);
-        const bool isInside =
-            !garbage && src.view.address + byte >= src.view.begin && src.view.address + byte < src.view.end;
-        if (isInside) CopyBytes(dst.view.address + i * sizeof(T), src.view.address + byte, sizeof(T));
-        if (!isInside) Poke(dst, i, T(), true);
-    }
-    if (lowest <= highest) Reads(src.view, lowest, highest + sizeof(T) - lowest);
+    ArithProgression(dst, first, step, count, site);
 }
 
 struct CopyRepeatParams {
@@ -172,6 +157,45 @@ void TransDataTo5HD(const uint64_t dstList[16], const uint64_t srcList[16], cons
             Poke(block, dstStart / sizeof(T) + row % columns, values[row][column], garbage[row][column]);
         }
     }
+}
+
+template <typename T, typename Row>
+void TransDataTo5HDImpl(const Row dstRows[16], const Row srcRows[16], const TransDataTo5HDParams &params, CALL_SITE)
+{
+    const OnCpu::Uncounted ours;
+    uint64_t to[16], from[16];
+    for (int row = 0; row < 16; ++row) {
+        if constexpr (std::is_class_v<Row>) {
+            to[row] = dstRows[row].view.address, from[row] = srcRows[row].view.address;
+        } else {
+            to[row] = uint64_t(dstRows[row]), from[row] = uint64_t(srcRows[row]);
+        }
+    }
+    TransDataTo5HD<T>(to, from, params, site);
+}
+
+template <typename T>
+void TransDataTo5HDImpl(T *dstRows[16], T *srcRows[16], const TransDataTo5HDParams &params, CALL_SITE)
+{
+    TransDataTo5HDImpl<T, T *>(dstRows, srcRows, params, site);
+}
+
+template <typename T>
+void TransDataTo5HD(const LocalTensor<T> (&dstRows)[16], const LocalTensor<T> (&srcRows)[16],
+                    const TransDataTo5HDParams &params, CALL_SITE)
+{
+    TransDataTo5HDImpl<T, LocalTensor<T>>(dstRows, srcRows, params, site);
+}
+
+// Of 16 by 16 elements.
+template <typename T>
+void Transpose(const LocalTensor<T> &dst, const LocalTensor<T> &src, CALL_SITE)
+{
+    const OnCpu::Uncounted ours;
+    TYPED(Transpose, "vtranspose", SHORTS | Of<half>, SHORTS | Of<half>);
+    LocalTensor<T> to[16], from[16];
+    for (int row = 0; row < 16; ++row) to[row] = dst[16 * row], from[row] = src[16 * row];
+    TransDataTo5HD(to, from, {}, site);
 }
 
 }  // namespace AscendC

@@ -46,6 +46,12 @@ T GetAccVal()
     return OnCpu::Element<T>(OnCpu::LastSum(OnCpu::TypeOf<T>), 0);
 }
 
+template <typename T>
+T GetReduceRepeatSumSpr()
+{
+    return GetAccVal<T>();
+}
+
 using ReduceOrder = OnCpu::Order;
 
 #define TENSORS const LocalTensor<T> &dst, const LocalTensor<T> &src
@@ -82,6 +88,31 @@ OF_PARTS(BlockReduceMax, "vcgmax", MAX, OnCpu::BLOCK)
 OF_PARTS(BlockReduceMin, "vcgmin", MIN, OnCpu::BLOCK)
 OF_PARTS(PairReduceSum, "vcpadd", SUM, 2 * sizeof(T))
 
+template <typename T, bool isSetMask = true>
+void RepeatReduceSum(TENSORS, int32_t repeats, OnCpu::Mask mask, int32_t, int32_t srcBlockStride,
+                     int32_t dstRepeatStride, int32_t srcRepeatStride, CALL_SITE)
+{
+    GROUPS(RepeatReduceSum, "vcadd", SUM, OnCpu::REPEAT, ReduceOrder::ORDER_ONLY_VALUE);
+}
+
+// The newer names of the same.
+using ReduceType = OnCpu::Fold;
+#define NEWER(Name, bytes, ...)                                                                                        \
+    template <ReduceType fold, typename T, typename U = T, bool isSetMask = true>                                      \
+    void Name(TENSORS, OnCpu::Mask mask, int32_t repeats, STRIDES, ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, \
+              CALL_SITE)                                                                                               \
+    {                                                                                                                  \
+        constexpr const char *kinds[] = {__VA_ARGS__};                                                                 \
+        if (fold == ReduceType::SUM || (bytes) != OnCpu::REPEAT) order = ReduceOrder::ORDER_ONLY_VALUE;                \
+        OnCpu::ReduceGroups(TYPED(Name, kinds[int(fold)], FLOATS, FLOATS | SHIFTABLE), fold,                           \
+                            mask.Over(repeats, isSetMask), dst.view, OnCpu::Lay(src, srcBlockStride, srcRepeatStride), \
+                            (bytes) / sizeof(T), dstRepeatStride, order);                                              \
+    }
+NEWER(ReduceRepeat, OnCpu::REPEAT, "vcadd", "vcmax", "vcmin")
+NEWER(ReduceDataBlock, OnCpu::BLOCK, "vcgadd", "vcgmax", "vcgmin")
+NEWER(ReducePairElem, 2 * sizeof(T), "vcpadd")
+
+#undef NEWER
 #undef OF_PARTS
 #undef OF_REPEATS
 #undef GROUPS

@@ -14,6 +14,12 @@ constexpr Pipe PipeOf(int pipe)
                                : PIPES;
 }
 
+inline void RequireZeroed(const char *name, Site site, const GlobalTensor<int32_t> &counter)
+{
+    if (!Computes() || *counter.start != -1) return;
+    Problem(Kind::UNINITIALIZED, site, "%s counts in global memory that must start as zeros", name);
+}
+
 }  // namespace OnCpu
 
 inline void pipe_barrier(pipe_t pipe)
@@ -76,6 +82,12 @@ void PipeBarrier()
     pipe_barrier(pipe);
 }
 
+template <pipe_t from, pipe_t to>
+struct TQueSync {
+    void SetFlag(TEventID id, CALL_SITE) { set_flag(from, to, id, site); }
+    void WaitFlag(TEventID id, CALL_SITE) { wait_flag(from, to, id, site); }
+};
+
 template <bool onlyVectorCores = true>
 void SyncAll(CALL_SITE)
 {
@@ -87,9 +99,7 @@ void SyncAll(CALL_SITE)
 template <bool onlyVectorCores = true>
 void SyncAll(const GlobalTensor<int32_t> &shared, const LocalTensor<int32_t> &local, int32_t cores = 0, CALL_SITE)
 {
-    if (OnCpu::Computes() && *shared.GetPhyAddr(8 * GetBlockIdx()) == -1) {
-        OnCpu::Problem(OnCpu::Kind::UNINITIALIZED, site, "SyncAll counts in global memory that must start as zeros");
-    }
+    OnCpu::RequireZeroed("SyncAll", site, shared[8 * GetBlockIdx()]);
     OnCpu::SyncCores(site, cores, false);
 }
 

@@ -1,2 +1,0 @@
-// The calls that fewer kernels make.
-#pragma once
