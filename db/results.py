@@ -27,6 +27,7 @@ from tilewright.tiling.results import (
     Origin,
     Result,
     Setup,
+    Stock,
     Times,
     Trial,
     Verified,
@@ -61,6 +62,11 @@ class ResultRow(Value):
     best_blocks: int | None
     profiled_us: float | None = Field(description="The median time of one call in the sweep's profile")
     profiled_blocks: int | None = Field(description="The blocks that the profile shows for it")
+    stock_us: float | None = Field(description="Of the PyTorch call that it stands for, if that was timed")
+    beats_stock: bool = Field(description="Its tiling was measured faster than that call, beyond the noise")
+    stock_speedup: float | None = Field(description="Below 1 where the stock call is faster")
+    saved_over_stock_us: float | None = Field(description="Over all `count` calls; 0 unless it beats stock")
+    stock_note: str | None = Field(description="Why its sweep could not time a stock call")
     revoked: bool
     replaced: bool = Field(description="Another result counts for its key, source and cache state")
     outdated: bool = Field(description="Its kernel has changed since, or the model that estimated it")
@@ -75,6 +81,7 @@ class ResultDetail(ResultRow):
     default_verified: Verified | None = None
     default_is_reference: bool = Field(False, description="The default's output was taken for right")
     warnings: tuple[Finding, ...] = Field((), description="Findings that the default has too")
+    stock: tuple[Stock, ...] = Field((), description="One for each dtype of its key that was timed")
     bars: list[Bar] = Field(default_factory=list, description="Those in force for its key")
     origin: Origin | None = None
     trial_list: list[Trial] = Field(default_factory=list)
@@ -90,9 +97,10 @@ class ResultQuery(Value):
         None, max_length=MAX_NAME_LENGTH, description="Any part of it, in any letter case"
     )
     outcome: Literal["gain", "default", "error", "revoked", "replaced", "outdated"] | None = None
-    sort: Literal["id", "name", "op", "count", "trials", "default_us", "best_us", "speedup", "saved_us"] = (
-        "id"
-    )
+    sort: Literal[
+        "id", "name", "op", "count", "trials", "default_us", "best_us", "speedup", "saved_us",
+        "stock_us", "stock_speedup", "saved_over_stock_us",
+    ] = "id"  # fmt: skip
     descending: bool = False
     limit: int = Field(100, ge=1, le=MAX_PAGE)
     offset: int = Field(0, ge=0, le=MAX_INTEGER)
@@ -117,12 +125,21 @@ class Summary(Value):
     best_speedup: float
     default_us: float = Field(description="Over all calls")
     saved_us: float = Field(description="Over all calls")
+    stock_workloads: int = Field(description="Those whose stock call was timed")
+    stock_wins: int = Field(description="Those that beat it beyond the noise")
+    stock_us: float | None = Field(description="Over all calls of `stock_workloads`")
+    saved_over_stock_us: float | None = Field(description="Over all calls of `stock_wins`")
 
 
 _CALLS = results.c["count"]
 _DERIVED: dict[str, sa.ColumnElement[Any]] = {
     "speedup": results.c.default_us / sa.func.nullif(results.c.best_us, 0, type_=sa.Double),
     "saved_us": (results.c.default_us - results.c.best_us) * _CALLS,
+    "stock_speedup": results.c.stock_us / sa.func.nullif(results.c.best_us, 0, type_=sa.Double),
+    "saved_over_stock_us": sa.case(
+        (results.c.beats_stock, (results.c.stock_us - results.c.best_us) * _CALLS),
+        (results.c.stock_us.is_not(None), 0.0),
+    ),
     "error": sa.func.coalesce("line " + sa.cast(results.c.line, sa.Text) + ": ", "") + results.c.error,
     "replaced": results.c.source.is_not(None) & ~results.c.latest & ~results.c.revoked,
 }
@@ -260,6 +277,10 @@ def summary(db: Database, sweep: str | None = None, models: Models = _ANY_MODEL)
         sa.func.max(results.c.log_speedup).label("best_speedup"),
         sa.func.sum(results.c.default_us * _CALLS).label("default_us"),
         sa.func.sum(_DERIVED["saved_us"]).label("saved_us"),
+        sa.func.count(results.c.stock_us).label("stock_workloads"),
+        sa.func.count().filter(results.c.beats_stock).label("stock_wins"),
+        sa.func.sum(results.c.stock_us * _CALLS).label("stock_us"),
+        sa.func.sum(_DERIVED["saved_over_stock_us"]).label("saved_over_stock_us"),
     ).where(counted, ~results.c.revoked, ~_is_outdated(models), results.c.log_speedup.is_not(None))
     with db.read() as connection:
         rows = connection.execute(query.group_by(*groups).order_by(*groups)).mappings().all()

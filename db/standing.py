@@ -38,6 +38,7 @@ def result_columns(result: Result, revoked: bool) -> dict[str, Any]:
         "trials": result.trials,
         "kernel_version": result.setup.kernel_version,
         "model_version": result.setup.model_version,
+        "stock_note": result.stock_note,
         **_figures(result.default_us, result.best_us),
     }
 
@@ -88,27 +89,25 @@ def restate(connection: sa.Connection, study: int, result: Result, bars: Sequenc
             choice, default = evidence.choose(workload, preference), workload.plan()
         except Refused:
             return _figures(None, None)
-        return _figures(
-            choice.default_us, choice.best_us, default.tiling.block_dim, choice.plan.tiling.block_dim
-        )
+        return _figures(choice.default_us, choice.best_us) | {
+            "default_blocks": default.tiling.block_dim,
+            "best_blocks": choice.plan.tiling.block_dim,
+            "stock_us": choice.stock.time_us if choice.stock else None,
+            "beats_stock": choice.beats_stock,
+        }
 
     named = connection.execute(sa.select(results.c.id, results.c.workload).where(results.c.study == study))
     rows = [{"row": row, **figures(fields or result.workload)} for row, fields in named]
     connection.execute(results.update().where(results.c.id == sa.bindparam("row")), rows)
 
 
-def _figures(
-    default_us: float | None,
-    best_us: float | None,
-    default_blocks: int | None = None,
-    best_blocks: int | None = None,
-) -> dict[str, Any]:
+def _figures(default_us: float | None, best_us: float | None) -> dict[str, Any]:
     return {
         "default_us": default_us,
         "best_us": best_us,
         "log_speedup": math.log(default_us / best_us) if default_us and best_us else None,
-        "default_blocks": default_blocks,
-        "best_blocks": best_blocks,
+        **dict.fromkeys(("default_blocks", "best_blocks", "stock_us")),
+        "beats_stock": False,
     }
 
 

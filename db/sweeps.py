@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from tilewright.db.database import Database
 from tilewright.db.tables import Now, results, studies, sweeps, workers
@@ -43,6 +43,7 @@ class SweepRequest(Target):
         None, description="The most device time for the whole sweep"
     )
     cache: Cache = "warm"
+    stock: StrictBool = Field(False, description="Also time the PyTorch call that each workload stands for")
 
 
 class FileSweep(SweepRequest):
@@ -59,6 +60,7 @@ class Sweep(Value):
     cache: Cache
     trials: int | None
     seconds: float | None
+    stock: bool
     total: int
     done: int = Field(description="Workloads with a result or an error")
     errors: int
@@ -102,6 +104,8 @@ def add_sweep(
     sweep_id: str | None = None,
 ) -> Sweep:
     """Stores it, and in the same transaction has its studies enqueued. A known id gives that sweep."""
+    if request.stock and request.device == "sim":
+        raise Refused("stock needs an NPU: the simulator has no model of the kernels that PyTorch runs")
     sweep_id = sweep_id or secrets.token_hex(8)
     soc = find_platform(request.soc, request.cores, request.ub_bytes).soc.name
     shared = {"sweep": sweep_id, "soc": soc, "cache": request.cache}
@@ -123,7 +127,7 @@ def add_sweep(
     with db.write() as connection:
         now = connection.execute(sa.select(Now())).scalar_one()
         insert = db.upsert(sweeps).values(
-            **request.model_dump(include={"device", "cache", "trials", "seconds", "profile"}),
+            **request.model_dump(include={"device", "cache", "trials", "seconds", "stock", "profile"}),
             id=sweep_id,
             status="queued" if distinct else "failed",
             soc=soc,

@@ -64,6 +64,7 @@ sweeps = sa.Table(
     sa.Column("finished_at", sa.Double),
     sa.Column("profile", sa.JSON(none_as_null=True)),  # the ranking of a profile's other kernels
     sa.Column("held_up_by", Words),  # why a worker last passed one of its studies on
+    sa.Column("stock", sa.Boolean, nullable=False, server_default=sa.false()),
 )
 
 # The tuning of one key in one sweep, or an imported result.
@@ -126,6 +127,9 @@ results = sa.Table(
     # These two come with the sweep, from a profile.
     sa.Column("profiled_us", sa.Double),
     sa.Column("profiled_blocks", sa.Integer),
+    sa.Column("stock_us", sa.Double),
+    sa.Column("beats_stock", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("stock_note", Words),
 )
 
 # Trials belong to a series, so every sweep of one key under one set-up builds on the same ones.

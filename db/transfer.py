@@ -70,7 +70,7 @@ def _import(db: Database, some: list[Result]) -> Imported:
         new = [it for it in unknown.values() if not standing.is_revoked(it, bars[it.key])]
         if new:
             for study, result in zip(_insert(connection, tick, new), new, strict=True):
-                if bars[result.key]:
+                if bars[result.key] or result.stock:
                     standing.restate(connection, study, result, bars[result.key])
             standing.settle(connection, keys)
     return Imported(len(new), len(some) - len(unknown), len(unknown) - len(new))

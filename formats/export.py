@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from tilewright.formats.header import write_header
 from tilewright.formats.records import to_line
 from tilewright.tiling.bars import Bar, bars_on, by_scope, is_default_barred, unbarred
-from tilewright.tiling.results import Cache, Finalist, Result
+from tilewright.tiling.results import Cache, Finalist, Result, timed_plan, timed_workload
 from tilewright.tiling.winners import Evidence, Preference, Verify
 
 Format = Literal["jsonl", "csv", "t4", "header"]
@@ -34,6 +34,7 @@ _SETUP_COLUMNS = ("cache", "kernel_version", "model_version", "cann_version", "d
 _COLUMNS = (
     *("key", *_WORKLOAD_COLUMNS, "source", "default_us", "best_us", "speedup", "trials", "knobs", "request"),
     *(*_SETUP_COLUMNS, "sweep", "finished_at", "verified", "default_is_reference", "warnings"),
+    *("stock_us", "beats_stock", "saved_over_stock_us", "torch_npu_version"),
 )
 
 
@@ -109,10 +110,29 @@ def _csv(results: Iterable[Result]) -> Iterator[str]:
                 result.finalists[0].digest if result.finalists else result.default_digest
             ),
             "warnings": "\n".join(map(str, result.warnings)),
+            **_stock_cells(result),
         }
         row = io.StringIO()
         csv.writer(row, quoting=csv.QUOTE_NONNUMERIC).writerow(_inert(cells.get(name)) for name in _COLUMNS)
         yield row.getvalue()
+
+
+def _stock_cells(result: Result) -> dict[str, object]:
+    """For the row's own request and its first finalist, as the other cells are."""
+    timed = timed_workload(result.workload) if result.stock else None
+    if not timed or not (stock := result.stock_for(timed.request)):
+        return {}
+    if result.finalists:
+        beats = stock.is_beaten_by(result.finalists[0].knobs, result.best_us)
+    else:
+        default = timed_plan(timed, None, result.default_digest)
+        beats = default is not None and stock.is_beaten_by(default.knobs.to_json(), result.best_us)
+    return {
+        "stock_us": stock.time_us,
+        "beats_stock": beats,
+        "saved_over_stock_us": (stock.time_us - result.best_us) * result.workload["count"] if beats else 0,
+        "torch_npu_version": stock.torch_npu_version,
+    }
 
 
 def _inert(cell: object) -> object:

@@ -78,6 +78,8 @@ def _parse(fields: dict[str, Any]) -> tuple[Result | Bar, Workload | None]:
     result = Result.model_validate(fields)
     if result.default_us is None and not result.finalists:
         raise Refused("default_us is null and there is no finalist, so nothing in this result works")
+    if (result.stock or result.stock_note) and result.source != "measured":
+        raise Refused("stock is given, but only an NPU can time the stock call")
     timed = fold_workload(result.workload)
     op = loaded_op(str(timed.get("op")))
     if not op or all(kernel.entry.version != result.setup.kernel_version for kernel in op.kernels):

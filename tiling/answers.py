@@ -52,6 +52,9 @@ class Answer(TypedDict):
     times: Times | None
     cann_version: str | None
     verified: Verified | None
+    stock_us: float | None
+    beats_stock: bool
+    torch_npu_version: str | None
 
 
 def answer(workload: Workload, choice: Choice) -> Answer:
@@ -90,6 +93,9 @@ def answer(workload: Workload, choice: Choice) -> Answer:
         "times": choice.times,
         "cann_version": choice.cann_version,
         "verified": choice.verified,
+        "stock_us": choice.stock.time_us if choice.stock else None,
+        "beats_stock": choice.beats_stock,
+        "torch_npu_version": choice.stock.torch_npu_version if choice.stock else None,
     }
 
 

@@ -29,6 +29,10 @@ class Request(Value):
         """What reaches the struct but not the geometry: offsets, and the bits of scalars."""
         return {}
 
+    def dtypes(self) -> tuple[str, ...]:
+        """Our kernels may care only for their widths, but PyTorch picks its own by the very types."""
+        return tuple([getattr(self, name) for name in type(self).model_fields if name.endswith("dtype")])
+
 
 class Knobs(Value):
     """A tuning decision. Every field defaults to None, which leaves it to the default rule."""

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime, Field
 
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.op import Plan
+from tilewright.tiling.op import Plan, Request
 from tilewright.tiling.registry import loaded_op
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Workload, parse_workload
@@ -74,6 +74,19 @@ class Finding(Value):
         return f"{place}: {self.text}" if place else self.text
 
 
+class Stock(Value):
+    """The time of the PyTorch call that a workload stands for, raced against the tilings that it may get."""
+
+    dtypes: tuple[str, ...]  # it speaks for those of its key's requests that have these
+    workload: dict[str, Any]  # the request that was timed
+    torch_npu_version: str
+    time_us: float
+    beaten_by: tuple[str, ...]  # the `knobs_mark` of each tiling that is faster beyond the noise
+
+    def is_beaten_by(self, knobs: Mapping[str, Any], time_us: float) -> bool:
+        return time_us < self.time_us and knobs_mark(knobs) in self.beaten_by
+
+
 class Origin(Value):
     """Where and when a result was made. It travels with the result between installations."""
 
@@ -94,6 +107,8 @@ class Result(Value):
     default_is_reference: bool = False  # the op has no reference, so the default's output was taken for right
     # The `knobs_mark` of each tiling that it was compared with. None in format 1, which did not record them.
     compared: tuple[str, ...] | None = None
+    stock: tuple[Stock, ...] = ()  # only a measurement has any
+    stock_note: str | None = None  # why a stock call that its sweep asked for was not timed
     origin: Origin | None = None  # set once it is stored
 
     @property
@@ -115,6 +130,9 @@ class Result(Value):
         if digest not in passed:
             return None
         return "npu" if self.source == "measured" else passed[digest] or "program"
+
+    def stock_for(self, request: Request) -> Stock | None:
+        return next((stock for stock in self.stock if stock.dtypes == request.dtypes()), None)
 
     def is_outdated(self, model_version_of: Callable[[str], str]) -> bool:
         """Whether its kernel has changed since, or the timing model that estimated it."""

@@ -9,7 +9,7 @@ from tilewright.tiling.bars import Bar, find_bar, find_fault
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.op import Plan
 from tilewright.tiling.precedence import prevailing, rank
-from tilewright.tiling.results import Cache, Result, Times, Verified, timed_plan, timed_workload
+from tilewright.tiling.results import Cache, Result, Stock, Times, Verified, timed_plan, timed_workload
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word, Workload, parse_workload, require_object
 
@@ -69,6 +69,14 @@ class Choice(NamedTuple):
     cann_version: str | None = None  # under which they were measured
     verified: Verified | None = None
     is_finalist: bool = False
+    stock: Stock | None = None
+
+    @property
+    def beats_stock(self) -> bool:
+        """Whether an NPU measured this tiling faster than the stock call, beyond the noise."""
+        if self.stock is None or self.best_us is None:
+            return False
+        return self.stock.is_beaten_by(self.plan.knobs.to_json(), self.best_us)
 
 
 class Evidence:
@@ -99,7 +107,7 @@ class Evidence:
             yield from self._finalists(workload, result, verify)
         plan = workload.plan()
         if not self.bars or not (bar := find_fault(workload, plan, self.bars)):
-            yield _default(plan, result, self._verified(workload, plan))
+            yield _default(workload, plan, result, self._verified(workload, plan))
             return
         if preference.use == "default":
             raise Barred(f'the default tiling is barred: {bar}. "use": "best" takes one that passed, if any')
@@ -107,7 +115,7 @@ class Evidence:
         for other in sorted(self._current(workload.kernel.entry.version), key=rank, reverse=True):
             if other.source == "measured" and (valid := _still_valid(other)):
                 for choice in self._finalists(workload, valid, verify):
-                    yield choice._replace(default_us=None, best_us=None, times=None)
+                    yield choice._replace(default_us=None, best_us=None, times=None, stock=None)
         raise Barred(
             f"the default tiling is barred: {bar}. No other has passed: sweep this request on an NPU"
         )
@@ -139,7 +147,9 @@ class Evidence:
             except Refused:  # knobs that were legal where they were timed need not be at these offsets
                 continue
             figures = (result.default_us, finalist.time_us, source, result.setup.cann_version)
-            yield Choice(plan, source, *figures, verified, is_finalist=True)
+            yield Choice(
+                plan, source, *figures, verified, is_finalist=True, stock=result.stock_for(workload.request)
+            )
 
     def _verified(self, workload: Workload, plan: Plan, verify: Verify | None = None) -> Verified | None:
         kernel = workload.kernel
@@ -163,12 +173,12 @@ def choose(
     return Evidence(results).choose(workload, preference, verify)
 
 
-def _default(plan: Plan, result: Result | None, verified: Verified | None) -> Choice:
+def _default(workload: Workload, plan: Plan, result: Result | None, verified: Verified | None) -> Choice:
     if result is None or result.default_us is None:
         return Choice(plan, "default", verified=verified)
     source: Source = "measured" if result.source == "measured" and not result.finalists else "default"
     figures = (result.default_us, result.default_us, result.source, result.setup.cann_version)
-    return Choice(plan, source, *figures, verified)
+    return Choice(plan, source, *figures, verified, stock=result.stock_for(workload.request))
 
 
 def _strongest(results: Iterable[Result]) -> dict[str, Verified]:

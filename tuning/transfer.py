@@ -17,9 +17,9 @@ from tilewright.kernels.emulator import emulate
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import find_op
-from tilewright.tiling.results import Cache, Result, timed_plan
+from tilewright.tiling.results import Cache, Result, timed_plan, timed_workload
 from tilewright.tiling.socs import find_soc
-from tilewright.tiling.workloads import Workload
+from tilewright.tiling.workloads import Workload, fold_workload
 from tilewright.tuning.calibration import model_versions
 
 MAX_FINALISTS = 32
@@ -92,6 +92,7 @@ def _check(result: Result, workload: Workload | None) -> None:
     _check_figures(result)
     if workload and result.setup.kernel_version == workload.kernel.entry.version:
         _check_tilings(result, workload)
+        _check_stock(result)
 
 
 def _check_figures(result: Result) -> None:
@@ -100,7 +101,8 @@ def _check_figures(result: Result) -> None:
     # A result from the future would outrank every sweep until then.
     if not _EARLIEST <= (finished_at := result.origin.finished_at) <= datetime.now(UTC) + _CLOCK_ERROR:
         raise Refused(f"origin.finished_at is {finished_at}: it must be from {_EARLIEST.year} until now")
-    for name, text in (*result.setup, *result.origin, ("default_digest", result.default_digest)):
+    texts = [*result.setup, *result.origin, ("default_digest", result.default_digest)]
+    for name, text in (*texts, *(("torch_npu_version", it.torch_npu_version) for it in result.stock)):
         if isinstance(text, str) and (len(text) > 200 or not text.isprintable()):
             raise Refused(f"{name} is {text[:40]!r}: it must be at most 200 printable characters")
     if not 0 <= result.trials < 1 << 31:
@@ -109,8 +111,9 @@ def _check_figures(result: Result) -> None:
         raise Refused(f"there are {len(result.finalists)} finalists: the limit is {MAX_FINALISTS}")
     times = [finalist.time_us for finalist in result.finalists]
     times += [] if result.default_us is None else [result.default_us]
-    if not all(_SHORTEST_US <= time <= _LONGEST_US for time in times):
-        raise Refused(f"the times are {times}: each must be from {_SHORTEST_US} to {_LONGEST_US:g} µs")
+    every_time = times + [stock.time_us for stock in result.stock]
+    if not all(_SHORTEST_US <= time <= _LONGEST_US for time in every_time):
+        raise Refused(f"the times are {every_time}: each must be from {_SHORTEST_US} to {_LONGEST_US:g} µs")
     if result.default_us and max(times) > result.default_us:
         raise Refused(
             f"a finalist takes {max(times)} µs, which is slower than default_us, {result.default_us}"
@@ -127,3 +130,12 @@ def _check_tilings(result: Result, workload: Workload) -> None:
             raise Refused(f"finalists.{number}.knobs do not give the bytes that its digest stands for")
         if workload.kernel.program and (problems := emulate(workload, plan.tiling)):
             raise Refused(f"finalists.{number} fails the emulator: {'; '.join(problems)}")
+
+
+def _check_stock(result: Result) -> None:
+    if len({stock.dtypes for stock in result.stock}) < len(result.stock):
+        raise Refused("stock has two times for the same dtypes")
+    for number, stock in enumerate(result.stock):
+        timed = timed_workload(fold_workload(stock.workload))
+        if not timed or (timed.key, timed.request.dtypes()) != (result.key, stock.dtypes):
+            raise Refused(f"stock.{number}.workload is no request with this key and these dtypes")

@@ -17,6 +17,7 @@ from tilewright.tuning.candidates import Candidate
 
 DEFAULT = 0  # its index among the candidates
 _MOST_SAMPLES = 256  # that a trial keeps, however many sweeps time it again
+_MOST_PROBLEMS = 3  # in a trial's reason
 
 
 class Cancelled(Exception):
@@ -83,7 +84,7 @@ class Bench:
             raise Cancelled
         tiling = self.candidates[index].plan.tiling
         if problems := self.inspector.screen(self.workload, tiling):
-            self._record(index, Failure("rejected", "; ".join(problems)))
+            self._record(index, _rejection(problems))
             return None
         start = monotonic()
         outcome = self.device.measure(self.workload, tiling, self.setup.cache, give_up_us)
@@ -110,7 +111,7 @@ class Bench:
 
     def passes_full_check(self, index: int) -> bool:
         if problems := self.inspector.verify(self.workload, self.candidates[index].plan.tiling):
-            self._record(index, Failure("rejected", "; ".join(problems)))
+            self._record(index, _rejection(problems))
         return not problems
 
     def _bar(self, index: int, failure: Failure) -> None:
@@ -164,6 +165,11 @@ class Bench:
             prior_us=candidate.prior_us if isfinite(candidate.prior_us) else None,
             status="ok",
         )
+
+
+def _rejection(problems: Sequence[str]) -> Failure:
+    more = len(problems) - _MOST_PROBLEMS
+    return Failure("rejected", "; ".join(problems[:_MOST_PROBLEMS]) + f"; and {more} more" * (more > 0))
 
 
 def _standing_time(trial: Trial) -> float | None:

@@ -30,6 +30,9 @@ def tune(
     cache: Annotated[Literal["warm", "cold"], Option(help="The cache state to time in.")] = "warm",
     trials: Annotated[int | None, Option(help="The most trials for each workload.")] = None,
     seconds: Annotated[float | None, Option(help="The most device time for the whole sweep.")] = None,
+    stock: Annotated[
+        bool, Option("--stock", help="Also time the PyTorch call that each workload stands for.")
+    ] = False,
     share_device: options.ShareDevice = False,
     deadline: options.Deadline = 60,
     db: options.Db = None,
@@ -48,7 +51,7 @@ def tune(
 
     target = options.given(soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes)
     source = sys.stdin.buffer if str(file) == "-" else file
-    request = read_sweep(source, **target, cache=cache, trials=trials, seconds=seconds)
+    request = read_sweep(source, **target, cache=cache, trials=trials, seconds=seconds, stock=stock)
     if not request.workloads:
         _print_profile(request.profile, as_json, all_rows)
         raise Refused("nothing in the profile can be tuned")

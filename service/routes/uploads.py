@@ -33,6 +33,7 @@ class SweepOptions(Value):
     ub_bytes: int | None = None
     trials: int | None = None
     seconds: float | None = None
+    stock: bool = False
 
 
 @router.post(

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.tiling.bars import Bar
-from tilewright.tiling.results import Finalist, Origin, Result, Setup
+from tilewright.tiling.results import Finalist, Origin, Result, Setup, Stock, knobs_mark
 from tilewright.tiling.workloads import parse_workload
 
 
@@ -32,6 +32,19 @@ def made_up_result(fields, *winners, device="npu", minute=0, **setup):
             sweep="elsewhere", finished_at=datetime(2025, 1, 1, tzinfo=UTC) + timedelta(minutes=minute)
         ),
     )
+
+
+def with_stock(result, time_us, *beaten_by, **changes):
+    """`beaten_by` are knobs; None is the default. `changes` make the request whose stock call was timed."""
+    workload = parse_workload(result.workload | changes)
+    stock = Stock(
+        dtypes=workload.request.dtypes(),
+        workload=workload.to_json(),
+        torch_npu_version="2.10.0",
+        time_us=time_us,
+        beaten_by=[knobs_mark(workload.plan(knobs).knobs.to_json()) for knobs in beaten_by],
+    )
+    return result.model_copy(update={"stock": (*result.stock, stock)})
 
 
 def made_up_bar(fields, knobs=None, barred_at=datetime(2025, 1, 1, tzinfo=UTC), **more):
