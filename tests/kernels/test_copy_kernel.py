@@ -92,9 +92,9 @@ def test_the_largest_transposes_are_right(size, dtype):
 @pytest.mark.parametrize(
     ("path", "wait", "call"),
     [
-        ("rows", "free_.Wait(set);", "load_.Run(tile_.src, in);"),
-        ("gather", "inFree_.Wait(set);", "load_.Run(tile_.src, in);"),
-        ("transpose", "outFree_.Wait(set);", "Arrange<path>(out, in, unit);"),
+        ("rows", "if (isReused) free_.Wait(set);", "calls.load.Run(tile_.src, in);"),
+        ("gather", "if (isReused) inFree_.Wait(set);", "calls.load.Run(tile_.src, in);"),
+        ("transpose", "if (isReused) outFree_.Wait(set);", "Arrange<path>(calls, out, in, unit);"),
     ],
 )
 def test_a_wait_that_comes_after_its_call_fails(path, wait, call):

@@ -2,47 +2,27 @@
 // Boxes of one stage share a table and their buffers. Between two stages a core lets its pipes run dry.
 
 // Flags from one pipe to another, one for each set of buffers: a flag is one bit, and a pipe may run ahead.
-// Each is claimed when it is first set, and until then there is nothing to wait for.
 template <HardEvent event>
 class Flags {
 public:
-    __aicore__ inline void Set(uint32_t set)
-    {
-        if (set == claimed_) {
-            ids_[claimed_++] = GetTPipePtr()->AllocEventID<event>();
-        }
-        SetFlag<event>(ids_[set]);
-    }
+    __aicore__ inline void Claim(uint32_t set) { ids_[set] = GetTPipePtr()->AllocEventID<event>(); }
+    __aicore__ inline void Release(uint32_t set) const { GetTPipePtr()->ReleaseEventID<event>(ids_[set]); }
+    __aicore__ inline void Set(uint32_t set) const { SetFlag<event>(ids_[set]); }
+    __aicore__ inline void Wait(uint32_t set) const { WaitFlag<event>(ids_[set]); }
 
-    __aicore__ inline void Wait(uint32_t set)
+    __aicore__ inline void Pass(uint32_t set) const
     {
-        if (set < claimed_) {
-            WaitFlag<event>(ids_[set]);
-        }
-    }
-
-    __aicore__ inline void Pass(uint32_t set)
-    {
-        Set(set);
-        WaitFlag<event>(ids_[set]);
-    }
-
-    template <bool stillSet>
-    __aicore__ inline void Release()
-    {
-        while (claimed_ > 0) {
-            const TEventID id = ids_[--claimed_];
-            if constexpr (stillSet) {
-                WaitFlag<event>(id);
-            }
-            GetTPipePtr()->ReleaseEventID<event>(id);
-        }
+        const TEventID id = ids_[set];
+        SetFlag<event>(id);
+        WaitFlag<event>(id);
     }
 
 private:
-    uint32_t claimed_ = 0;
     TEventID ids_[MOST_BUFFERS];
 };
+
+// Whether a tile is stored from the buffer that it was loaded to.
+__aicore__ inline constexpr bool IsInPlace(uint32_t path) { return path == PATH_ROWS || path == PATH_ENDS; }
 
 class Copier {
 public:
@@ -72,20 +52,25 @@ public:
                 }
             }
             Box *box = boxes + at;
-            const uint64_t start = at > 0 ? box[-1].endTask : 0, end = box->endTask;
-            const uint64_t own = Parts(end - turn, cores);
+            const uint64_t end = box->endTask, own = Parts(end - turn, cores);
             turn += own * cores;
             tile_.axes = axes + box->firstAxis;
             tile_.rank = box->rank;
             tile_.src = inputs[box->input] + header_->srcOffset + box->srcStart;
             tile_.dst = output + header_->dstOffset + box->dstStart;
-            tile_.Seek((end / cores - start / cores) * core + Least(end % cores, core) - Least(start % cores, core));
+            tile_.Seek(DealtBelow(end, core, cores) - (at > 0 ? DealtBelow(box[-1].endTask, core, cores) : 0));
             CopyBox(box, own);
         }
         EndStage();
     }
 
 private:
+    // How many of the first `tasks` tasks go to cores below `core`, if they are dealt in turn.
+    __aicore__ inline static uint64_t DealtBelow(uint64_t tasks, uint64_t core, uint64_t cores)
+    {
+        return tasks / cores * core + Least(tasks % cores, core);
+    }
+
     __aicore__ inline void CopyBox(Box *box, uint64_t tasks)
     {
         if (box->stage != stage_) {
@@ -125,13 +110,23 @@ private:
 
     __aicore__ inline void EndStage()
     {
-        free_.Release<true>();
-        rowsLoaded_.Release<false>();
-        if (path_ != PATH_ROWS) {
-            inFree_.Release<true>();
-            outFree_.Release<true>();
-            loaded_.Release<false>();
-            arranged_.Release<false>();
+        while (usedSets_ > 0) {
+            const uint32_t set = --usedSets_;
+            if (IsInPlace(path_)) {
+                free_.Wait(set);
+                free_.Release(set);
+            } else {
+                inFree_.Wait(set);
+                inFree_.Release(set);
+                outFree_.Wait(set);
+                outFree_.Release(set);
+            }
+            if (path_ == PATH_ROWS) {
+                rowsLoaded_.Release(set);
+            } else {
+                loaded_.Release(set);
+                arranged_.Release(set);
+            }
         }
         PipeBarrier<PIPE_ALL>();
     }
@@ -164,17 +159,13 @@ private:
     __aicore__ inline void CopyTiles(Box *box, uint64_t tasks)
     {
         const uint32_t unit = box->unit;
-        for (bool reshaped = true;; reshaped = tile_.Next()) {
-            if (reshaped) {
-                if constexpr (path != PATH_FILL) {
-                    load_.Shape<path>(tile_, unit);
-                }
-                if constexpr (path == PATH_TRANSPOSE) {
-                    transposer_.Shape(tile_, unit);
-                }
-                store_.Shape<path>(tile_, unit, box->interleave);
+        shapes_[0].tails = shapes_[1].tails = TileCalls::UNKNOWN;
+        for (;; tile_.Next()) {
+            TileCalls &calls = tile_.IsInnermostTail() ? shapes_[1] : shapes_[0];
+            if (calls.tails != tile_.tails) {
+                calls.Shape<path>(tile_, unit, box->interleave);
             }
-            CopyTile<path>(unit);
+            CopyTile<path>(calls, unit);
             if (--tasks == 0) {
                 return;
             }
@@ -182,59 +173,81 @@ private:
     }
 
     template <uint8_t path>
-    __aicore__ inline void CopyTile(uint32_t unit)
+    __aicore__ inline void CopyTile(TileCalls &calls, uint32_t unit)
     {
         const uint32_t set = set_;
         const Bytes in = In(set);
         if constexpr (path == PATH_FILL) {
-            store_.Run(tile_.dst, in);
+            calls.store.Run(tile_.dst, in);
             return;
-        } else if constexpr (path == PATH_ROWS || path == PATH_ENDS) {
-            free_.Wait(set);
-            load_.Run(tile_.src, in);
+        }
+        const bool isReused = set < usedSets_;
+        if (!isReused) {
+            ClaimFlags<path>(usedSets_++);
+        }
+        if constexpr (IsInPlace(path)) {
+            if (isReused) free_.Wait(set);
+            calls.load.Run(tile_.src, in);
             if constexpr (path == PATH_ROWS) {
                 rowsLoaded_.Pass(set);
             } else {
                 loaded_.Pass(set);
-                const uint32_t rows = store_.last / ends_.pitch + 1;
-                GatherUnits(in[inBytes_], in, unit, rows * ends_.BothBytes() / unit);
+                const uint32_t rows = calls.store.last / ends_.pitch + 1;
+                GatherUnits(in[inBytes_], in, unit, calls.load.last + 1, rows * ends_.BothBytes() / unit);
                 PipeBarrier<PIPE_V>();
                 ends_.PutBack(in, in[inBytes_], rows);
                 arranged_.Pass(set);
             }
-            store_.Run(tile_.dst, in);
+            calls.store.Run(tile_.dst, in);
             free_.Set(set);
         } else {
             const Bytes out = in[inBytes_];
-            inFree_.Wait(set);
-            load_.Run(tile_.src, in);
+            if (isReused) inFree_.Wait(set);
+            calls.load.Run(tile_.src, in);
             loaded_.Pass(set);
-            outFree_.Wait(set);
-            Arrange<path>(out, in, unit);
+            if (isReused) outFree_.Wait(set);
+            Arrange<path>(calls, out, in, unit);
             inFree_.Set(set);
             arranged_.Pass(set);
-            store_.Run(tile_.dst, out);
+            calls.store.Run(tile_.dst, out);
             outFree_.Set(set);
         }
         set_ = set + 1 == buffers_ ? 0 : set + 1;
     }
 
     template <uint8_t path>
-    __aicore__ inline void Arrange(const Bytes &out, const Bytes &in, uint32_t unit)
+    __aicore__ inline void ClaimFlags(uint32_t set)
+    {
+        if constexpr (IsInPlace(path)) {
+            free_.Claim(set);
+        } else {
+            inFree_.Claim(set);
+            outFree_.Claim(set);
+        }
+        if constexpr (path == PATH_ROWS) {
+            rowsLoaded_.Claim(set);
+        } else {
+            loaded_.Claim(set);
+            arranged_.Claim(set);
+        }
+    }
+
+    template <uint8_t path>
+    __aicore__ inline void Arrange(TileCalls &calls, const Bytes &out, const Bytes &in, uint32_t unit)
     {
         if constexpr (path == PATH_GATHER) {
-            GatherUnits(out, in, unit, store_.last / unit + 1);
+            GatherUnits(out, in, unit, calls.load.last + 1, calls.store.last / unit + 1);
         } else if (unit == 1) {
-            transposer_.Run<uint8_t>(out, in);
+            calls.transposer.Run<uint8_t>(out, in);
         } else if (unit == 2) {
-            transposer_.Run<uint16_t>(out, in);
+            calls.transposer.Run<uint16_t>(out, in);
         } else {
-            transposer_.Run<uint32_t>(out, in);
+            calls.transposer.Run<uint32_t>(out, in);
         }
     }
 
     // 2201 gathers no single bytes. Each is exact as a half, so they make the trip as halves.
-    __aicore__ inline void GatherUnits(const Bytes &out, const Bytes &in, uint32_t unit, uint32_t count)
+    __aicore__ inline void GatherUnits(const Bytes &out, const Bytes &in, uint32_t unit, uint32_t loaded, uint32_t count)
     {
         if (unit == 4) {
             GatherAs<uint32_t>(out, in, count);
@@ -242,7 +255,7 @@ private:
             GatherAs<uint16_t>(out, in, count);
         } else {
             const Bytes wideIn = In(buffers_), wideOut = wideIn[2 * inBytes_];
-            Cast(wideIn.ReinterpretCast<half>(), in, RoundMode::CAST_NONE, load_.last + 1);
+            Cast(wideIn.ReinterpretCast<half>(), in, RoundMode::CAST_NONE, loaded);
             PipeBarrier<PIPE_V>();
             GatherAs<uint16_t>(wideOut, wideIn, count);
             PipeBarrier<PIPE_V>();
@@ -260,9 +273,9 @@ private:
     __gm__ const TilewrightCopyTiling *header_;
     const uint32_t buffers_;
     int32_t stage_ = -1;
-    uint32_t path_ = PATH_ROWS, inBytes_, setBytes_, tableBytes_, set_;
+    uint32_t path_ = PATH_ROWS, inBytes_, setBytes_, tableBytes_, set_, usedSets_ = 0;
     Flags<HardEvent::MTE2_MTE3> rowsLoaded_;
-    Flags<HardEvent::MTE3_MTE2> free_;  // where a tile is stored from the buffer that it was loaded to
+    Flags<HardEvent::MTE3_MTE2> free_;
     Flags<HardEvent::MTE2_V> loaded_;
     Flags<HardEvent::V_MTE3> arranged_;
     Flags<HardEvent::V_MTE2> inFree_;
@@ -271,9 +284,7 @@ private:
     Bytes ub_;  // the table, each set's in and out, then both as halves
     RowEnds ends_;
     Tile tile_;
-    Transfer<false> load_;
-    Transfer<true> store_;
-    Transposer transposer_;
+    TileCalls shapes_[2];  // full tiles and tails take turns, so both are kept
 };
 
 __aicore__ inline void CopyBoxes(GM_ADDR *inputs, GM_ADDR output, GM_ADDR tiling)

@@ -59,161 +59,174 @@ private:
 };
 
 // Steps through the tiles of a box, the last axis fastest.
-struct Tile {
+class Tile {
+public:
     Axis *axes;
     uint32_t rank;
-    uint32_t cutRank;  // the axes after so many are whole in a tile
+    uint32_t tails;  // a bit for each axis along which it is the last tile, and shorter than the others
     GM_ADDR src;
     GM_ADDR dst;
-    uint32_t extents[MOST_AXES];
-    uint64_t starts[MOST_AXES];
 
     // `src` and `dst` come in as the box's.
     __aicore__ inline void Seek(uint64_t task)
     {
-        cutRank = 0;
+        Loop *loop = loops_;
+        Jump reach{0, 0};
+        tails = loop->tail = 0;
         for (uint32_t i = rank; i-- > 0;) {
             const uint64_t size = axes[i].size, tile = axes[i].tile;
-            uint64_t start = 0;
-            if (size > tile) {
-                const uint64_t tiles = Parts(size, tile);
-                start = task % tiles * tile;
-                task /= tiles;
-                src += int64_t(start) * axes[i].srcStride;
-                dst += start * axes[i].dstStride;
-                cutRank = cutRank > 0 ? cutRank : i + 1;
+            if (size <= tile) {
+                continue;
             }
-            starts[i] = start;
-            extents[i] = Least(tile, size - start);
+            const uint64_t count = Parts(size, tile), index = task % count;
+            const Jump step{int64_t(tile) * axes[i].srcStride, int64_t(tile * axes[i].dstStride)};
+            const uint32_t tail = count * tile > size ? 1u << i : 0;
+            *loop++ = {count - index, count, {step.first - reach.first, step.second - reach.second}, tail};
+            reach.first += int64_t(count - 1) * step.first;
+            reach.second += int64_t(count - 1) * step.second;
+            src += int64_t(index) * step.first;
+            dst += int64_t(index) * step.second;
+            tails |= index + 1 == count ? tail : 0;
+            task /= count;
         }
     }
 
-    // There must be a next one. Returns whether its extents differ.
-    __aicore__ inline bool Next()
+    // There must be a next one.
+    __aicore__ inline void Next()
     {
-        bool reshaped = false;
-        for (uint32_t i = cutRank - 1;; --i) {
-            const uint64_t size = axes[i].size, tile = axes[i].tile;
-            const int64_t moved = starts[i] + tile < size ? int64_t(tile) : -int64_t(starts[i]);
-            starts[i] += moved;
-            src += moved * axes[i].srcStride;
-            dst += moved * int64_t(axes[i].dstStride);
-            const uint32_t extent = Least(tile, size - starts[i]);
-            reshaped |= extent != extents[i];
-            extents[i] = extent;
-            if (moved > 0) {
-                return reshaped;
-            }
+        Loop *loop = loops_;
+        for (; --loop->left == 0; ++loop) {
+            loop->left = loop->count;
+            tails &= ~loop->tail;
+        }
+        src += loop->jump.first;
+        dst += loop->jump.second;
+        if (loop->left == 1) {
+            tails |= loop->tail;
         }
     }
+
+    __aicore__ inline bool IsInnermostTail() const { return tails & loops_[0].tail; }
+
+    __aicore__ inline uint32_t Extent(uint32_t i) const
+    {
+        const uint64_t size = axes[i].size, tile = axes[i].tile;
+        return tails >> i & 1 ? size % tile : Least(size, tile);
+    }
+
+private:
+    struct Loop {
+        uint64_t left, count;
+        Jump jump;
+        uint32_t tail;
+    };
+    Loop loops_[MOST_AXES];
 };
 
-// The calls that load a tile or store it. They are worked out again only when its extents change.
+// The calls that load a tile or store it.
 template <bool store>
 class Transfer {
 public:
     uint32_t last;  // where in its buffer the tile's last unit lies
 
-    // A tile that is gathered is loaded without its pads, and from its lowest address.
-    // On the path `ends`, each row leaves room for the pad before it.
-    template <uint8_t path>
-    __aicore__ inline void Shape(const Tile &tile, uint32_t unit, uint32_t interleave = 1)
+    __aicore__ inline void Begin(uint32_t unit)
     {
-        uint32_t bytes = unit, bursts = 1, ubPitch = 0, span = 0;
-        uint32_t ubStart = !store && path == PATH_ENDS ? tile.axes[tile.rank - 1].before * unit : 0;
-        int64_t start = 0, pitch = 0;
+        bytes_ = unit;
+        bursts_ = ways_ = 1;
+        last = 0;
+        start_ = pitch_ = {0, 0};
         calls_.Clear();
-        for (uint32_t i = tile.rank; i-- > 0;) {
-            Axis *axis = tile.axes + i;
-            uint32_t extent = tile.extents[i];
-            int64_t stride = store ? int64_t(axis->dstStride) : axis->srcStride;
-            const uint32_t ubStride = store ? axis->outStride : axis->inStride;
-            if constexpr (!store && (path == PATH_GATHER || path == PATH_ENDS)) {
-                extent -= axis->before + axis->after;
-            }
-            if (!store && path == PATH_GATHER && stride < 0) {
-                // The table counts down from the end of a full tile, so a shorter one ends there too.
-                start += (extent - 1) * stride;
-                ubStart += (axis->tile - extent) * ubStride;
-                stride = -stride;
-            }
-            if (extent == 1) {
-                continue;
-            }
-            span += (extent - 1) * ubStride;
-            const uint32_t role = store ? axis->store : axis->load;
-            if (role == ROLE_WITHIN) {
-                bytes += (extent - 1) * ubStride;
-            } else if (role == ROLE_BURSTS) {
-                bursts = extent;
-                pitch = stride;
-                ubPitch = ubStride;
-            } else {
-                calls_.Enclose(extent, stride, ubStride);
-            }
-        }
-        const uint32_t lead = ubStart % BLOCK_BYTES;
-        if (pitch == bytes && ubPitch == bytes) {
-            bytes *= bursts;
-            bursts = 1;
-        }
-        if constexpr (store) {
-            ways_ = Least(interleave, bursts);
-            wayStep_ = {pitch, ubPitch};
-            longerWays_ = bursts % ways_;
-            bursts /= ways_;
-            pitch *= ways_;
-            ubPitch *= ways_;
-        } else {
-            start_ = {start, ubStart - lead};
-            lead_ = lead;
-        }
-        last = ubStart + span;
-        bursts_ = bursts;
-        bytes_ = bytes;
-        gapBytes_ = pitch < bytes ? 0 : pitch - bytes;
-        gapBlocks_ = ubPitch < lead + bytes ? 0 : (ubPitch - lead - bytes) / BLOCK_BYTES;
     }
 
-    // With several ways, each takes every so-manyth burst.
+    // The axes come innermost first, and only those of several units.
+    __aicore__ inline void Add(uint32_t role, uint32_t extent, int64_t stride, uint32_t ubStride)
+    {
+        const uint32_t reach = (extent - 1) * ubStride;
+        last += reach;
+        if (role == ROLE_WITHIN) {
+            bytes_ += reach;
+        } else if (role == ROLE_BURSTS) {
+            bursts_ = extent;
+            pitch_ = {stride, ubStride};
+        } else {
+            calls_.Enclose(extent, stride, ubStride);
+        }
+    }
+
+    // A load may start anywhere in a block of UB.
+    __aicore__ inline void Skip(int64_t bytes, uint32_t ubBytes)
+    {
+        start_.first += bytes;
+        start_.second += ubBytes;
+        last += ubBytes;
+    }
+
+    // With several ways, each takes every so-manyth burst, and the first ways one more than the others.
+    __aicore__ inline void End(uint32_t interleave = 1)
+    {
+        if constexpr (!store) {
+            lead_ = start_.second & (BLOCK_BYTES - 1);
+            start_.second -= lead_;
+        }
+        if (bursts_ == 1 || (pitch_.first == bytes_ && pitch_.second == bytes_)) {
+            bytes_ *= bursts_;
+            bursts_ = 1;
+            gapBytes_ = gapBlocks_ = 0;
+            return;
+        }
+        if constexpr (store) {
+            ways_ = Least(interleave, bursts_);
+            longerWays_ = bursts_ % ways_;
+            bursts_ /= ways_;
+        }
+        gapBytes_ = ways_ * pitch_.first - bytes_;
+        gapBlocks_ = uint32_t(ways_ * pitch_.second - bytes_ - (store ? 0 : lead_)) / BLOCK_BYTES;
+    }
+
     __aicore__ inline void Run(GM_ADDR memory, const Bytes &tile)
     {
-        if constexpr (store) {
-            uint32_t way = 0;
-            do {
-                Call(memory + way * wayStep_.first, tile, way * wayStep_.second, bursts_ + (way < longerWays_));
-            } while (++way < ways_);
+        if constexpr (!store) {
+            Calls(memory + start_.first, tile[start_.second], bursts_);
+        } else if (ways_ == 1) {
+            Calls(memory, tile, bursts_);
         } else {
-            Call(memory + start_.first, tile, start_.second, bursts_);
+            for (uint32_t way = 0; way < ways_; ++way) {
+                Calls(memory + way * pitch_.first, tile[way * pitch_.second], bursts_ + (way < longerWays_));
+            }
         }
     }
 
 private:
-    __aicore__ inline void Call(GM_ADDR memory, const Bytes &tile, uint32_t offset, uint32_t bursts)
+    __aicore__ inline void Calls(GM_ADDR memory, const Bytes &tile, uint32_t bursts)
+    {
+        Call(memory, tile, bursts);
+        uint32_t offset = 0;
+        for (Jump jump; calls_.Next(jump);) {
+            memory += jump.first;
+            offset += jump.second;
+            Call(memory, tile[offset], bursts);
+        }
+    }
+
+    __aicore__ inline void Call(GM_ADDR memory, const Bytes &tile, uint32_t bursts) const
     {
         DataCopyExtParams params;
         params.blockCount = bursts;
         params.blockLen = bytes_;
         params.srcStride = store ? gapBlocks_ : gapBytes_;
         params.dstStride = store ? gapBytes_ : gapBlocks_;
-        Jump jump{0, 0};
-        do {
-            memory += jump.first;
-            offset += jump.second;
-            GlobalTensor<uint8_t> global;
-            global.SetGlobalBuffer(memory);
-            if constexpr (store) {
-                DataCopyPad(global, tile[offset], params);
-            } else {
-                DataCopyPad(tile[offset], global, params, DataCopyPadExtParams<uint8_t>(false, lead_, 0, 0));
-            }
-        } while (calls_.Next(jump));
+        GlobalTensor<uint8_t> global;
+        global.SetGlobalBuffer(memory);
+        if constexpr (store) {
+            DataCopyPad(global, tile, params);
+        } else {
+            DataCopyPad(tile, global, params, DataCopyPadExtParams<uint8_t>(false, lead_, 0, 0));
+        }
     }
 
-    uint32_t bursts_, bytes_, gapBlocks_;
+    uint32_t bursts_, bytes_, gapBlocks_, lead_, ways_, longerWays_;
     uint64_t gapBytes_;
-    uint32_t lead_, ways_, longerWays_;  // the first of a load, the others of a store
-    Jump start_, wayStep_;               // likewise
+    Jump start_, pitch_;  // in global memory, and in UB
     Odometer calls_;
 };
 
@@ -230,8 +243,8 @@ public:
         }
         inPitch_ = tile.axes[down].inStride;
         outPitch_ = tile.axes[across].outStride;
-        const Blocks along{uint32_t(Parts(tile.extents[across], wide)), BLOCK_BYTES, wide * outPitch_};
-        const Blocks below{uint32_t(Parts(tile.extents[down], tall)), tall * inPitch_, tall * unit};
+        const Blocks along{uint32_t(Parts(tile.Extent(across), wide)), BLOCK_BYTES, wide * outPitch_};
+        const Blocks below{uint32_t(Parts(tile.Extent(down), tall)), tall * inPitch_, tall * unit};
         repeated_ = along.count > below.count ? along : below;
         const Blocks looped = along.count > below.count ? below : along;
         calls_.Clear();
@@ -239,8 +252,8 @@ public:
             calls_.Enclose(looped.count, looped.inStep, looped.outStep);
         }
         for (uint32_t i = down; i-- > 0;) {
-            if (i != across && tile.extents[i] > 1) {
-                calls_.Enclose(tile.extents[i], tile.axes[i].inStride, tile.axes[i].outStride);
+            if (i != across && tile.Extent(i) > 1) {
+                calls_.Enclose(tile.Extent(i), tile.axes[i].inStride, tile.axes[i].outStride);
             }
         }
     }
@@ -303,4 +316,49 @@ private:
     uint32_t inPitch_, outPitch_;
     Blocks repeated_;
     Odometer calls_;
+};
+
+// All the calls for the tiles of one shape.
+struct TileCalls {
+    static constexpr int64_t UNKNOWN = -1;
+    int64_t tails;  // as in `Tile`
+    Transfer<false> load;
+    Transfer<true> store;
+    Transposer transposer;
+
+    // A tile that is gathered is loaded without its pads, and from its lowest address.
+    template <uint8_t path>
+    __aicore__ inline void Shape(const Tile &tile, uint32_t unit, uint32_t interleave)
+    {
+        tails = tile.tails;
+        load.Begin(unit);
+        store.Begin(unit);
+        for (uint32_t i = tile.rank; i-- > 0;) {
+            Axis *axis = tile.axes + i;
+            const uint32_t extent = tile.Extent(i);
+            uint32_t kept = extent;
+            int64_t stride = axis->srcStride;
+            if constexpr (path == PATH_GATHER || path == PATH_ENDS) {
+                kept -= axis->before + axis->after;
+            }
+            if constexpr (path == PATH_ENDS) {
+                load.Skip(0, axis->before * unit);
+            } else if (path == PATH_GATHER && stride < 0) {
+                // The table counts down from the end of a full tile, so a shorter one ends there too.
+                load.Skip((kept - 1) * stride, (axis->tile - kept) * axis->inStride);
+                stride = -stride;
+            }
+            if (path != PATH_FILL && kept > 1) {
+                load.Add(axis->load, kept, stride, axis->inStride);
+            }
+            if (extent > 1) {
+                store.Add(axis->store, extent, axis->dstStride, axis->outStride);
+            }
+        }
+        load.End();
+        store.End(interleave);
+        if constexpr (path == PATH_TRANSPOSE) {
+            transposer.Shape(tile, unit);
+        }
+    }
 };
