@@ -283,7 +283,7 @@ private:
     TBuf<TPosition::VECIN> buffer_;
     Bytes ub_;  // the table, each set's in and out, then both as halves
     RowEnds ends_;
-    Tile tile_;
+    BoxTile tile_;
     TileCalls shapes_[2];  // full tiles and tails take turns, so both are kept
 };
 

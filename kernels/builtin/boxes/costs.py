@@ -13,6 +13,10 @@ _REPEAT_BYTES = 256
 # The calls of `table.h` with one source, and with two.
 _DIGIT, _SUM, _MIRROR, _FRAME, _ENDS = (3, 1), (1, 1), (2, 0), (3, 0), (6, 1)
 _UNPAD = {"circular": (4, 1), "reflect": (9, 2), "replicate": (3, 0), "constant": (7, 2)}
+# Basic blocks, by least squares over launches on the CPU runner.
+_TASK_BLOCKS = {"rows": 13, "gather": 26, "transpose": 33, "ends": 24, "fill": 1}
+_START_BLOCKS, _AXIS_BLOCKS, _PROBE_BLOCKS, _SETUP_CALL_BLOCKS = 20, 13, 1.5, 5
+_TRANSFER_BLOCKS, _VECTOR_CALL_BLOCKS, _TRANSPOSE_CALL_BLOCKS = 4.2, 1.4, 4.3
 
 
 def arranging(
@@ -71,8 +75,13 @@ def _repeated(integers: int) -> Instruction:
 
 
 def scalar_work(box: Box, struct: bytes) -> ScalarWork:
-    return ScalarWork(start=20, task=20, transfer=3, vector=3, struct=struct)
+    """Of a launch whose first box is this one."""
+    vector = _TRANSPOSE_CALL_BLOCKS if box.path == "transpose" else _VECTOR_CALL_BLOCKS
+    return ScalarWork(_START_BLOCKS, _TASK_BLOCKS[box.path], _TRANSFER_BLOCKS, vector, struct)
 
 
-def opening_blocks(box: Box, work: Sequence[Instruction]) -> float:
-    return 20 + 15 * len(box.axes)
+def opening_blocks(box: Box, boxes: int, work: Sequence[Instruction]) -> float:
+    """To find it among so many boxes, to work out its calls, and to issue its stage's `work`."""
+    calls = sum([instruction.calls for instruction in work])
+    search = (boxes - 1).bit_length() * _PROBE_BLOCKS
+    return search + (1 + len(box.axes)) * _AXIS_BLOCKS + calls * _SETUP_CALL_BLOCKS

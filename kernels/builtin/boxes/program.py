@@ -30,7 +30,7 @@ def program(tiling: Tiling, soc: Soc, sources: Sequence[str], target: str) -> Pr
         ends = number + 1 < len(boxes) and boxes[number + 1].stage != box.stage
         shares = deal_evenly(tasks, tiling.block_dim, earlier)
         work = setup(box) if begins else ()
-        phases.append(Phase(tuple(_nests(box)), shares, ends, work, opening_blocks(box, work)))
+        phases.append(Phase(tuple(_nests(box)), shares, ends, work, opening_blocks(box, len(boxes), work)))
         buffers |= {side.buffer: side.buffer_bytes for side in (box.loaded, box.stored)}
         earlier += tasks
     ub_bytes, scalar = header["ubBlocks"] * UB_BLOCK, scalar_work(boxes[0], tiling.data)

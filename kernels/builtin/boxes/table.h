@@ -134,7 +134,7 @@ public:
         math_.Repeat(rest_, 1ull << 32, 1);
     }
 
-    __aicore__ inline void ForTile(const Tile &tile) const
+    __aicore__ inline void ForTile(const BoxTile &tile) const
     {
         for (Axis *axis = tile.axes; axis < tile.axes + tile.rank; ++axis) {
             if (axis->tile == 1) {

@@ -59,7 +59,7 @@ private:
 };
 
 // Steps through the tiles of a box, the last axis fastest.
-class Tile {
+class BoxTile {
 public:
     Axis *axes;
     uint32_t rank;
@@ -233,7 +233,7 @@ private:
 // Exchanges a tile's last axis with the first one that is contiguous as it is loaded, block by block.
 class Transposer {
 public:
-    __aicore__ inline void Shape(const Tile &tile, uint32_t unit)
+    __aicore__ inline void Shape(const BoxTile &tile, uint32_t unit)
     {
         const uint32_t wide = BLOCK_BYTES / unit, tall = wide > TRANSPOSE_ROWS ? wide : TRANSPOSE_ROWS;
         const uint32_t down = tile.rank - 1;
@@ -321,14 +321,14 @@ private:
 // All the calls for the tiles of one shape.
 struct TileCalls {
     static constexpr int64_t UNKNOWN = -1;
-    int64_t tails;  // as in `Tile`
+    int64_t tails;  // as in `BoxTile`
     Transfer<false> load;
     Transfer<true> store;
     Transposer transposer;
 
     // A tile that is gathered is loaded without its pads, and from its lowest address.
     template <uint8_t path>
-    __aicore__ inline void Shape(const Tile &tile, uint32_t unit, uint32_t interleave)
+    __aicore__ inline void Shape(const BoxTile &tile, uint32_t unit, uint32_t interleave)
     {
         tails = tile.tails;
         load.Begin(unit);

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import inf, isqrt
+from math import isqrt
 
 from pydantic import Field
 
@@ -29,11 +29,11 @@ _BOX_BYTES = 16384  # and in the time that it takes to open one more box
 _LONG_RUN_BYTES = 512
 _TILE_BYTES = 32768
 _TILE_SIZES = (4096, 8192, 16384, 32768, 49152)
-_GATHER_UNITS = (2048, 8192)
+_GATHER_UNITS = (2048, 4096)
 _SHORT_RUN_BYTES = 128
 _LONG_ROW_UNITS = 1024  # from here, moving a row's pads apart beats a gather
 _LONG_ROW_BYTES = 16384  # and from here it beats gathering the row's ends
-_ENDS_SHARE = 1 / 3  # of a row; with more at its ends, all of it is gathered
+_BURST_UNITS = 32  # that are gathered in the time that a row takes as a burst of its own
 _FEW_BURSTS = 16  # which take less time than building a gather's table
 _REPEATED_BYTES = 8192  # of a run that is loaded once and stored many times
 _ROOMY_UB_BYTES = 16384
@@ -58,18 +58,18 @@ def legal_paths(job: Job) -> list[Path]:
         paths.append("gather")
         if across_axis(box) is not None:
             paths.append("transpose")
-        if _ends_share(box) <= 1:
+        if _units_between_ends(box) >= 0:
             paths.append("ends")
     return paths
 
 
-def _ends_share(box: Box) -> float:
-    """How much of a padded row lies in the blocks at its ends; more than all if it cannot take that path."""
+def _units_between_ends(box: Box) -> int:
+    """Of a padded row, which the path `ends` need not gather. Negative if it cannot take that path."""
     row = box.axes[-1]
     if not (row.padded and row.src == row.dst == box.unit and row.output <= MAX_GATHER_UNITS):
-        return inf
+        return -1
     pitch, head, tail = RowEnds.of(row, box.unit)
-    return (head + tail) / pitch
+    return (pitch - head - tail) // box.unit
 
 
 def job_path(job: Job, capacity: int) -> Path:
@@ -84,11 +84,14 @@ def default_path(box: Box, mode: Mode, capacity: int) -> Path:
         return "rows"
     if not last.padded and run_bytes >= min(_shortest_run(box), few_bursts):
         return "rows"
+    if last.padded and len(box.axes) == 1 and mode in ("circular", "constant"):
+        return "rows"
     vector = in_vector_units(box, mode)
     unit, axes = vector.unit, vector.axes
     if len(axes) > MAX_AXES:
         return "rows"
-    if _ends_share(vector) <= _ENDS_SHARE and axes[-1].output * unit <= min(_LONG_ROW_BYTES, capacity // 16):
+    row_fits = axes[-1].output * unit <= min(_LONG_ROW_BYTES, capacity // 16)
+    if row_fits and _units_between_ends(vector) >= _BURST_UNITS:
         return "ends"
     if run_bytes >= _LONG_ROW_UNITS * unit:
         return "rows"
@@ -100,7 +103,7 @@ def default_path(box: Box, mode: Mode, capacity: int) -> Path:
 
 def _shortest_run(box: Box) -> int:
     """Rows that come in reverse order take a call each."""
-    return _LONG_RUN_BYTES if len(box.axes) > 1 and box.axes[-2].src < 0 else _SHORT_RUN_BYTES
+    return _SHORT_RUN_BYTES * (2 if len(box.axes) > 1 and box.axes[-2].src < 0 else 1)
 
 
 def work_bytes(box: Box) -> int:
@@ -121,7 +124,7 @@ def default_cores(path: Path, job: Job, platform: Platform) -> int:
 
 
 def default_buffers(path: Path, capacity: int) -> int:
-    return min(3 if path in ("rows", "ends") else 2, capacity // UB_BLOCK) or 1
+    return min(2 if path == "transpose" else 3, capacity // UB_BLOCK) or 1
 
 
 def default_tile_bytes(path: Way, unit: int, share: int) -> int:
@@ -142,7 +145,7 @@ def default_store_bytes(path: Way, box: Box, tile_bytes: int) -> int:
         beside_whole_loads = tile_bytes * box.unit // loaded_row
         if store_bytes < stored_row < 2 * store_bytes:
             return stored_row
-        if store_bytes // 2 < beside_whole_loads < store_bytes:
+        if store_bytes // 2 < beside_whole_loads < store_bytes < stored_row:
             return beside_whole_loads
     return store_bytes
 
