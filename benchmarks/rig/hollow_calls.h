@@ -86,8 +86,8 @@ HOLLOW int DataCopyParams(T... values) { UseAll(values...); return 0; }
 #define CALL(name) \
     template <typename... T> \
     HOLLOW void name(const T &...arguments) { UseAll(arguments...); }
-CALL(DataCopy) CALL(DataCopyPad) CALL(Gather) CALL(Cast) CALL(Duplicate) CALL(CreateVecIndex)
-CALL(Add) CALL(Adds) CALL(Muls) CALL(Min) CALL(Mins) CALL(Maxs) CALL(ShiftRight)
+CALL(DataCopy) CALL(DataCopyPad) CALL(Gather) CALL(Cast) CALL(Duplicate)
+CALL(Add) CALL(Adds) CALL(Mul) CALL(Muls) CALL(Min) CALL(Mins) CALL(Maxs) CALL(ShiftRight)
 
 struct TransDataTo5HDParams {
     bool dstHighHalf = false, srcHighHalf = false;

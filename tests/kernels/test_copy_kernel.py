@@ -48,7 +48,7 @@ def test_the_vendors_test_shapes_equal_numpy(op, count, soc):
         ("wrapped rows", 100, "gather ends"),
         ("large pads", 15, "gather"),
         ("pads", 400, "gather ends"),
-        ("concats", 80, ""),
+        ("concats", 120, "join"),
         ("windows", 100, "gather"),
     ],
 )
@@ -93,7 +93,7 @@ def test_the_largest_transposes_are_right(size, dtype):
     ("path", "wait", "call"),
     [
         ("rows", "if (isReused) free_.Wait(set);", "calls.load.Run(tile_.src, in);"),
-        ("gather", "if (isReused) inFree_.Wait(set);", "calls.load.Run(tile_.src, in);"),
+        ("gather", "if (isReused) inFree_.Wait(set);", "Load<path>(calls, in, box, inputs);"),
         ("transpose", "if (isReused) outFree_.Wait(set);", "Arrange<path>(calls, out, in, unit);"),
     ],
 )
@@ -125,6 +125,7 @@ def test_a_wait_that_comes_after_its_call_fails(path, wait, call):
             "gather",
         ),
         ("concat", {"dtype": "half", "shapes": [[30, 200], [30, 0], [30, 77]], "axis": 1}, "rows"),
+        ("concat", {"dtype": "half", "shapes": [[150, 3], [150, 0], [150, 4]], "axis": 1}, "join"),
         (
             "textract",
             {"dtype": "half", "layout": "NZ", "src_shape": [32, 64], "offset": [1, 5], "size": [9, 46]},

@@ -114,9 +114,9 @@ def pads(draw, modes=("constant", "reflect", "replicate")):
 
 @st.composite
 def concats(draw):
-    shape = draw(st.lists(st.sampled_from([1, 2, 3, 16]), min_size=1, max_size=3))
+    shape = draw(st.lists(st.sampled_from([1, 2, 3, 13]), min_size=1, max_size=3))
     axis, count = draw(st.integers(-len(shape), len(shape) - 1)), draw(st.sampled_from([1, 2, 3, 8, 9, 33]))
-    lengths = st.sampled_from([0, 1, 2, 5, 32, 300] if count < 4 else [0, 1, 2, 17])
+    lengths = st.sampled_from([0, 1, 2, 3, 5, 32, 300] if count < 4 else [0, 1, 2, 17])
     shapes = [[*shape] for _ in range(count)]
     for each in shapes:
         each[axis] = draw(lengths)
@@ -150,7 +150,7 @@ def draw_plan(draw, workload, most_tasks=400):
         "store_bytes": draw(st.sampled_from([None, 1, 32, 100, 512])),
         "interleave": draw(st.sampled_from([None, 1, 3])),
     }
-    for path in draw(st.permutations(["transpose", "ends", "gather", "rows"])):
+    for path in draw(st.permutations(["transpose", "ends", "join", "gather", "rows"])):
         with suppress(Refused):
             if sum((plan := workload.plan({**knobs, "path": path})).core_tasks) <= most_tasks:
                 return plan

@@ -59,7 +59,7 @@ public:
             tile_.src = inputs[box->input] + header_->srcOffset + box->srcStart;
             tile_.dst = output + header_->dstOffset + box->dstStart;
             tile_.Seek(DealtBelow(end, core, cores) - (at > 0 ? DealtBelow(box[-1].endTask, core, cores) : 0));
-            CopyBox(box, own);
+            CopyBox(box, own, inputs);
         }
         EndStage();
     }
@@ -71,7 +71,7 @@ private:
         return tasks / cores * core + Least(tasks % cores, core);
     }
 
-    __aicore__ inline void CopyBox(Box *box, uint64_t tasks)
+    __aicore__ inline void CopyBox(Box *box, uint64_t tasks, GM_ADDR *inputs)
     {
         if (box->stage != stage_) {
             if (stage_ >= 0) {
@@ -87,6 +87,8 @@ private:
             CopyTiles<PATH_TRANSPOSE>(box, tasks);
         } else if (path_ == PATH_ENDS) {
             CopyTiles<PATH_ENDS>(box, tasks);
+        } else if (path_ == PATH_JOIN) {
+            CopyTiles<PATH_JOIN>(box, tasks, inputs);
         } else {
             CopyTiles<PATH_FILL>(box, tasks);
         }
@@ -99,13 +101,15 @@ private:
         inBytes_ = box->inBytes;
         setBytes_ = inBytes_ + box->outBytes;
         set_ = tableBytes_ = 0;
-        if (path_ == PATH_GATHER || path_ == PATH_ENDS) {
-            BuildTable(box);
-            PipeBarrier<PIPE_ALL>();
-        } else if (path_ == PATH_FILL) {
-            TableMath{int32_t(setBytes_ / sizeof(int32_t))}.Repeat(ub_.ReinterpretCast<int32_t>(), header_->fill);
-            PipeBarrier<PIPE_ALL>();
+        if (path_ == PATH_ROWS || path_ == PATH_TRANSPOSE) {
+            return;
         }
+        if (path_ == PATH_FILL) {
+            TableMath{int32_t(setBytes_ / sizeof(int32_t))}.Repeat(ub_.ReinterpretCast<int32_t>(), header_->fill);
+        } else {
+            BuildTable(box);
+        }
+        PipeBarrier<PIPE_ALL>();
     }
 
     __aicore__ inline void EndStage()
@@ -139,6 +143,8 @@ private:
         if (path_ == PATH_ENDS) {
             ends_.Shape(tile_.axes + tile_.rank - 1, unit);
             builder.ForEnds(ends_, tile_.axes + tile_.rank - 1);
+        } else if (path_ == PATH_JOIN) {
+            builder.ForJoin(box + 1, box + header_->boxes, tile_.axes->tile);
         } else {
             builder.ForTile(tile_);
         }
@@ -156,7 +162,7 @@ private:
     __aicore__ inline Bytes In(uint32_t set) const { return ub_[tableBytes_ + set * setBytes_]; }
 
     template <uint8_t path>
-    __aicore__ inline void CopyTiles(Box *box, uint64_t tasks)
+    __aicore__ inline void CopyTiles(Box *box, uint64_t tasks, GM_ADDR *inputs = nullptr)
     {
         const uint32_t unit = box->unit;
         shapes_[0].tails = shapes_[1].tails = TileCalls::UNKNOWN;
@@ -165,7 +171,7 @@ private:
             if (calls.tails != tile_.tails) {
                 calls.Shape<path>(tile_, unit, box->interleave);
             }
-            CopyTile<path>(calls, unit);
+            CopyTile<path>(calls, unit, box, inputs);
             if (--tasks == 0) {
                 return;
             }
@@ -173,7 +179,7 @@ private:
     }
 
     template <uint8_t path>
-    __aicore__ inline void CopyTile(TileCalls &calls, uint32_t unit)
+    __aicore__ inline void CopyTile(TileCalls &calls, uint32_t unit, Box *box, GM_ADDR *inputs)
     {
         const uint32_t set = set_;
         const Bytes in = In(set);
@@ -203,7 +209,7 @@ private:
         } else {
             const Bytes out = in[inBytes_];
             if (isReused) inFree_.Wait(set);
-            calls.load.Run(tile_.src, in);
+            Load<path>(calls, in, box, inputs);
             loaded_.Pass(set);
             if (isReused) outFree_.Wait(set);
             Arrange<path>(calls, out, in, unit);
@@ -213,6 +219,26 @@ private:
             outFree_.Set(set);
         }
         set_ = set + 1 == buffers_ ? 0 : set + 1;
+    }
+
+    // A join is the only box with tiles, and the others are its inputs' parts of a row. Its own src counts rows.
+    template <uint8_t path>
+    __aicore__ inline void Load(TileCalls &calls, const Bytes &in, Box *box, GM_ADDR *inputs) const
+    {
+        if constexpr (path != PATH_JOIN) {
+            calls.load.Run(tile_.src, in);
+            return;
+        }
+        const uint64_t firstRow = tile_.src - inputs[box->input];
+        const uint32_t rows = tile_.Extent(0);
+        uint32_t start = 0;
+        for (Box *part = box + 1; part < box + header_->boxes; ++part) {
+            const uint32_t run = part->inBytes;
+            calls.load.Begin(rows * run);
+            calls.load.End();
+            calls.load.Run(inputs[part->input] + firstRow * run, in[start]);
+            start += tile_.axes->tile * run;
+        }
     }
 
     template <uint8_t path>
@@ -237,6 +263,8 @@ private:
     {
         if constexpr (path == PATH_GATHER) {
             GatherUnits(out, in, unit, calls.load.last + 1, calls.store.last / unit + 1);
+        } else if constexpr (path == PATH_JOIN) {
+            GatherUnits(out, in, unit, inBytes_, calls.store.last / unit + 1);
         } else if (unit == 1) {
             calls.transposer.Run<uint8_t>(out, in);
         } else if (unit == 2) {

@@ -11,10 +11,10 @@ from tilewright.tiling.builtin.boxes.struct import TRANSPOSE_ROWS, RowEnds
 
 _REPEAT_BYTES = 256
 # The calls of `table.h` with one source, and with two.
-_DIGIT, _SUM, _MIRROR, _FRAME, _ENDS = (3, 1), (1, 1), (2, 0), (3, 0), (6, 1)
+_DIGIT, _SUM, _MIRROR, _CLEAR, _CONFINE, _JOIN = (3, 1), (1, 1), (2, 0), (1, 0), (2, 0), (6, 2)
 _UNPAD = {"circular": (4, 1), "reflect": (9, 2), "replicate": (3, 0), "constant": (7, 2)}
 # Basic blocks, by least squares over launches on the CPU runner.
-_TASK_BLOCKS = {"rows": 13, "gather": 26, "transpose": 33, "ends": 24, "fill": 1}
+_TASK_BLOCKS = {"rows": 13, "gather": 26, "transpose": 33, "ends": 24, "join": 26, "fill": 1}
 _START_BLOCKS, _AXIS_BLOCKS, _PROBE_BLOCKS, _SETUP_CALL_BLOCKS = 20, 13, 1.5, 5
 _TRANSFER_BLOCKS, _VECTOR_CALL_BLOCKS, _TRANSPOSE_CALL_BLOCKS = 4.2, 1.4, 4.3
 
@@ -50,28 +50,32 @@ def arranging(
 def setup(box: Box) -> tuple[Instruction, ...]:
     """The work at the start of its stage."""
     if box.path == "fill":
-        return (_repeated(box.stored.buffer_bytes // 4),)
-    if box.path not in ("gather", "ends"):
+        return _extended(box.stored.buffer_bytes // 4)
+    if box.path in ("rows", "transpose"):
         return ()
-    calls = [_FRAME]
-    if box.path == "ends":
-        calls += [_DIGIT, _SUM, _ENDS, _UNPAD[box.mode], _SUM]
-    for at, (axis, extent) in enumerate(zip(box.axes, box.tile, strict=True)):
-        if box.path == "gather" and extent > 1:
-            calls += [_SUM, *[_DIGIT] * (box.stored.ub_strides[at] > box.unit)]
-            calls += [_UNPAD[box.mode]] if axis.padded else [_MIRROR] * box.reverses(at)
     entries, constant = box.gathered_bytes // box.unit, box.mode == "constant"
-    unary, binary = map(sum, zip(*calls, (0, constant), strict=True))
-    return (
-        Instruction("unary", unary * entries, 4, unary),
-        Instruction("binary", binary * entries, 4, binary),
-        *[_repeated(entries)] * (1 + constant),
-    )
+    work, calls = _extended(entries), [_CONFINE, (0, constant)]
+    if box.path == "ends":
+        _, head, tail = RowEnds.of(box.axes[-1], box.unit)
+        work = _extended(entries, (head + tail) // box.unit)
+    elif box.path == "join":
+        work += Instruction("scalar", box.tile[-1], 4, 0), Instruction("gather", entries, 4)
+        calls = [_DIGIT, _JOIN]
+    else:
+        calls.append(_CLEAR)
+        for at, (axis, extent) in enumerate(zip(box.axes, box.tile, strict=True)):
+            if extent > 1:
+                calls += [_SUM, *[_DIGIT] * (box.stored.ub_strides[at] > box.unit)]
+                calls += [_UNPAD[box.mode]] if axis.padded else [_MIRROR] * box.reverses(at)
+    counts = zip(("unary", "binary"), map(sum, zip(*calls, strict=True)), strict=True)
+    arithmetic = [Instruction(kind, count * entries, 4, count) for kind, count in counts if count]
+    return (*work, *arithmetic, *_extended(entries) * constant)
 
 
-def _repeated(integers: int) -> Instruction:
-    """By doubling the first block."""
-    return Instruction("unary", integers, 4, max((integers - 1) // 8, 1).bit_length())
+def _extended(integers: int, written: int = 4) -> tuple[Instruction, ...]:
+    """The scalar unit writes the first block or so, and the rest comes by doubling."""
+    doublings = max((integers - 1) // max(written, 8), 1).bit_length()
+    return Instruction("scalar", written, 4, 0), Instruction("unary", integers, 4, doublings)
 
 
 def scalar_work(box: Box, struct: bytes) -> ScalarWork:
@@ -82,6 +86,6 @@ def scalar_work(box: Box, struct: bytes) -> ScalarWork:
 
 def opening_blocks(box: Box, boxes: int, work: Sequence[Instruction]) -> float:
     """To find it among so many boxes, to work out its calls, and to issue its stage's `work`."""
-    calls = sum([instruction.calls for instruction in work])
+    calls = sum([it.elements if it.kind == "scalar" else it.calls for it in work])
     search = (boxes - 1).bit_length() * _PROBE_BLOCKS
     return search + (1 + len(box.axes)) * _AXIS_BLOCKS + calls * _SETUP_CALL_BLOCKS

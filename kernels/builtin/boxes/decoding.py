@@ -5,11 +5,12 @@ from math import prod
 from operator import mul
 from typing import Any, NamedTuple
 
-from tilewright.kernels.builtin.elementwise import require_within
+from tilewright.kernels.builtin.elementwise import full_and_tail, require_within
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, overlaps_itself, round_up
 from tilewright.tiling.builtin.boxes.box import BoxAxis, Mode
 from tilewright.tiling.builtin.boxes.struct import (
     BURSTS,
+    JOINED_ROWS,
     MAX_AXES,
     MAX_BOXES,
     MAX_GATHER_SOURCE_BYTES,
@@ -29,6 +30,7 @@ from tilewright.tiling.builtin.elementwise import MAX_BUFFERS
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
 
+_END_TASK, _IN_BYTES, _PATH, _INPUT = 0, 3, 7, 9  # in a box's record
 _MOST_NESTS = 4096
 _MOST_TASKS = 1 << 48
 _MOST_REPEATED_AXES = 3  # that are padded with the input's own elements
@@ -59,6 +61,7 @@ class Box(NamedTuple):
     gathered_bytes: int
     interleave: int
     stage: int
+    parts: Sequence[tuple[str, int]] = ()  # of a join: each input, and its bytes of a row
 
     @property
     def across(self) -> int:
@@ -83,24 +86,22 @@ def decode(tiling: Tiling, sources: Sequence[str], target: str) -> tuple[dict[st
     stages: dict[int, Hashable] = {}
     sound: set[Hashable] = set()
     tasks = nests = 0
+    _require(max([row[_INPUT] for row in box_rows]) < len(sources), f"the kernel has {len(sources)} inputs")
+    parts: list[tuple[str, int]] = []
+    if box_rows[0][_PATH] == WAYS.index("join"):
+        _require(len({row[_END_TASK] for row in box_rows}) == 1, "the boxes after a join must have no tiles")
+        parts, box_rows = [(sources[row[_INPUT]], row[_IN_BYTES]) for row in box_rows[1:]], box_rows[:1]
     for row in box_rows:
         end_task, _, _, in_bytes, out_bytes, first_axis, rank, path, unit, source, _, stage = row
-        _require(source < len(sources), f"input is {source}: the kernel has {len(sources)}")
         _require(
             0 < rank <= MAX_AXES and first_axis + rank <= len(axis_rows),
             f"rank is {rank} and firstAxis {first_axis}: a box has 1 to {MAX_AXES} of the axes sent",
         )
-        boxes.append(
-            box := _box(header, row, axis_rows[first_axis : first_axis + rank], sources[source], target)
-        )
+        box = _box(header, row, axis_rows[first_axis : first_axis + rank], sources[source], target)
+        boxes.append(box := box._replace(parts=parts))
         tasks += prod(box.counts)
         _require(end_task == tasks, f"endTask is {end_task}, but the boxes so far have {tasks} tiles")
-        nests += 1 << sum(
-            [
-                axis.output > extent > 0 < axis.output % extent
-                for axis, extent in zip(box.axes, box.tile, strict=True)
-            ]
-        )
+        nests += prod(map(len, map(full_and_tail, [axis.output for axis in box.axes], box.tile)))
         _require(nests <= _MOST_NESTS and tasks <= _MOST_TASKS, "there are too many tiles, or kinds of them")
         if (likeness := (*row[3:9], box.interleave, stage)) not in sound:
             sound.add(likeness)
@@ -133,7 +134,7 @@ def _box(
     _require(not (in_bytes | out_bytes) % UB_BLOCK, f"inBytes and outBytes must be multiples of {UB_BLOCK}")
     # The last block holds a constant pad's value.
     first = f"in {stage}", in_bytes - UB_BLOCK * (mode == "constant" and path in ("gather", "ends"))
-    second = (f"out {stage}", out_bytes) if path in ("gather", "transpose") else first
+    second = (f"out {stage}", out_bytes) if path in ("gather", "transpose", "join") else first
     _require(first[1] > 0, f"inBytes is {in_bytes}, which holds no tile")
     return Box(
         *(path, mode, header["fill"], unit, axes, tile, list(map(ceil_div, outputs, tile))),
@@ -175,14 +176,14 @@ def _require_sound(box: Box) -> None:
         for extent, stride, role in zip(box.tile, side.ub_strides, side.roles, strict=True):
             grain = unit if role == WITHIN else UB_BLOCK
             _require(extent == 1 or not stride % grain, f"a UB stride of {stride} is no multiple of {grain}")
-    if path in ("gather", "ends"):
+    if path in ("gather", "ends", "join"):
         _require(
             box.loaded.buffer_bytes + UB_BLOCK * (box.mode == "constant") <= MAX_GATHER_SOURCE_BYTES
             and box.gathered_bytes <= MAX_GATHER_UNITS * unit,
             f"a gather reads up to {MAX_GATHER_SOURCE_BYTES} bytes and writes up to {MAX_GATHER_UNITS} units",
         )
-    if check := {"gather": _require_table, "ends": _require_rows, "transpose": _require_blocks}.get(path):
-        check(box)
+    if path in _CHECKS:
+        _CHECKS[path](box)
 
 
 def _require_table(box: Box) -> None:
@@ -222,3 +223,24 @@ def _require_blocks(box: Box) -> None:
         aligned = not any(stride % UB_BLOCK for at, stride in enumerate(strides) if at != run)
         _require(aligned and end <= side.buffer_bytes, "a transpose's whole blocks do not fit its buffers")
     _require(not overlaps_itself(padded, box.stored.ub_strides, box.unit), "a transpose's blocks overlap")
+
+
+def _require_join(box: Box) -> None:
+    runs = [run for _, run in box.parts]
+    rows, row = box.tile[0], sum(runs)
+    _require(len(runs) > 1 and not any(not run or run % box.unit for run in runs), "a join lacks whole parts")
+    _require(box.mode != "constant" and not rows % JOINED_ROWS, f"a join takes {JOINED_ROWS} rows at a time")
+    _require(
+        (box.axes[1:], box.tile[1:]) == ([BoxAxis(row // box.unit, 0, box.unit)], (row // box.unit,))
+        and box.stored.ub_strides == (row, box.unit)
+        and box.loaded.buffer_bytes == box.stored.buffer_bytes == rows * row,
+        "a join's tile and buffers must hold just its rows",
+    )
+
+
+_CHECKS = {
+    "gather": _require_table,
+    "ends": _require_rows,
+    "transpose": _require_blocks,
+    "join": _require_join,
+}

@@ -51,6 +51,10 @@ def _fetch(box: Box, firsts: Sequence[int], extents: Sequence[int]) -> Iterator[
         side = box.stored
         yield _filled(box, (side.buffer_bytes // 8,), Operand(Access(side.buffer, 0, (8,)), 8))
         return
+    if box.path == "join":
+        loads, (first, *others) = zip(*_joined(box, firsts[0], extents[0]), strict=True)
+        yield from (*loads, first._replace(instructions=arranging(box, box.tile, extents, 0)), *others)
+        return
     kept = [extent - axis.before - axis.after for extent, axis in zip(extents, box.axes, strict=True)]
     [load] = _transfers(box, box.loaded, firsts, kept)
     yield load
@@ -58,6 +62,21 @@ def _fetch(box: Box, firsts: Sequence[int], extents: Sequence[int]) -> Iterator[
         first, *others = _arrange(box, extents, load.ub.offset)
         yield first._replace(instructions=arranging(box, kept, extents, load.ub.offset))
         yield from others
+
+
+def _joined(box: Box, first: int, rows: int) -> Iterator[tuple[Transfer, Vector]]:
+    """For each input, the load of its part of a tile, and the gather's work on that."""
+    unit, column, row_move = box.unit, 0, box.tile[0] * box.axes[0].src
+    for tensor, run in box.parts:
+        start = box.tile[0] * column
+        memory = Access(tensor, (box.loaded.offset + first * row_move) * run, (unit,), (row_move * run,))
+        load = Transfer(
+            "dma", False, (rows * run // unit,), unit, memory, Access(box.loaded.buffer, start, (unit,))
+        )
+        source = Operand(Access(box.loaded.buffer, start, (run, unit)), unit)
+        target = Operand(Access(box.stored.buffer, column, tuple(box.stored.ub_strides)), unit)
+        yield load, Vector((rows, run // unit), (source,), target, ())
+        column += run
 
 
 def _transfers(box: Box, side: Side, firsts: Sequence[int], extents: Sequence[int]) -> Iterator[Transfer]:

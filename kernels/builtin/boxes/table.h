@@ -67,8 +67,18 @@ struct TableMath {
         PipeBarrier<PIPE_V>();
     }
 
-    // Repeats the two integers in `pair`, each time `2 * slope` higher. The scalar unit writes the first
-    // block, and the rest comes by doubling.
+    // The scalar unit has written the first `done` integers, which fill whole blocks. Each next so many
+    // are the same, but `step` higher.
+    __aicore__ inline void Extend(const Integers &to, int32_t done, int32_t step) const
+    {
+        Await<HardEvent::S_V>();
+        for (; done < count; done *= 2, step *= 2) {
+            Adds(to[done], to, step, Least(done, count - done));
+            PipeBarrier<PIPE_V>();
+        }
+    }
+
+    // Repeats the two integers in `pair`, each time `2 * slope` higher.
     __aicore__ inline void Repeat(const Integers &to, uint64_t pair, int32_t slope = 0) const
     {
         constexpr int32_t first = BLOCK_BYTES / sizeof(int32_t);
@@ -76,12 +86,10 @@ struct TableMath {
         for (int32_t at = 0; at < first / 2; ++at) {
             to.ReinterpretCast<uint64_t>().SetValue(at, pair + at * slope * 0x200000002ull);
         }
-        Await<HardEvent::S_V>();
-        for (int32_t done = first; done < count; done *= 2) {
-            Adds(to[done], to, done * slope, Least(done, count - done));
-            PipeBarrier<PIPE_V>();
-        }
+        Extend(to, first, first * slope);
     }
+
+    __aicore__ inline void Enumerate(const Integers &to) const { Repeat(to, 1ull << 32, 1); }
 
     template <HardEvent event>
     __aicore__ inline static void Await()
@@ -128,14 +136,13 @@ public:
         : math_{int32_t(box->outBytes / box->unit)}, table_(table), rest_(table[math_.count]),
           digit_(table[2 * math_.count]), spare_(table[3 * math_.count]), unit_(box->unit), mode_(mode),
           widening_(unit_ == 1 ? 2 : 1), inBytes_(box->inBytes)
-    {
-        Duplicate(table_, int32_t(0), math_.count);
-        PipeBarrier<PIPE_V>();
-        math_.Repeat(rest_, 1ull << 32, 1);
-    }
+    {}
 
     __aicore__ inline void ForTile(const BoxTile &tile) const
     {
+        math_.Enumerate(rest_);
+        Duplicate(table_, int32_t(0), math_.count);
+        PipeBarrier<PIPE_V>();
         for (Axis *axis = tile.axes; axis < tile.axes + tile.rank; ++axis) {
             if (axis->tile == 1) {
                 continue;
@@ -155,19 +162,46 @@ public:
         Finish();
     }
 
+    // The scalar unit writes the entries of one row, and each later row reads a pitch further on.
     __aicore__ inline void ForEnds(const RowEnds &ends, Axis *row) const
     {
-        TakeDigit(ends.BothBytes() / unit_);
-        math_.AddScaled(table_, digit_, ends.pitch * widening_, spare_);
-        // Past the head, a unit's place in the row is further on by all that lies between the ends.
-        math_.Scale(digit_, rest_, 1);
-        math_.Offset(digit_, 1 - int32_t(ends.headBytes / unit_));
-        math_.Confine(digit_, 1);
-        math_.AddScaled(rest_, digit_, (ends.tailStart - ends.headBytes) / unit_, spare_);
-        Unpad(rest_, row);
-        math_.Offset(rest_, row->before);
-        math_.AddScaled(table_, rest_, unit_ * widening_, spare_);
+        const int32_t before = row->before, kept = row->tile - before - row->after;
+        const int32_t head = ends.headBytes / unit_, both = ends.BothBytes() / unit_;
+        const int32_t skipped = (ends.tailStart - ends.headBytes) / unit_;
+        TableMath::Await<HardEvent::V_S>();
+        for (int32_t at = 0; at < both; ++at) {
+            const int32_t place = at + (at < head ? 0 : skipped) - before;
+            table_.SetValue(at, (before + Repeated(place, kept)) * int32_t(unit_ * widening_));
+        }
+        math_.Extend(table_, both, ends.pitch * widening_);
         Finish();
+    }
+
+    // Each input's rows lie together in the loaded tile, in the inputs' order.
+    __aicore__ inline void ForJoin(Box *parts, Box *end, uint32_t rows) const
+    {
+        // For each column, where its first row lies, and above that the step to the next.
+        constexpr int32_t shift = 16;
+        int32_t columns = 0;
+        TableMath::Await<HardEvent::V_S>();
+        for (Box *part = parts; part < end; ++part) {
+            const uint32_t run = part->inBytes, start = rows * columns * unit_;
+            for (uint32_t at = 0; at < run; at += unit_) {
+                table_.SetValue(columns++, int32_t(start + at + (run << shift)));
+            }
+        }
+        math_.Enumerate(rest_);
+        TakeDigit(columns);
+        math_.Scale(rest_, rest_, sizeof(int32_t));
+        Gather(spare_, table_, rest_.ReinterpretCast<uint32_t>(), 0, math_.count);
+        PipeBarrier<PIPE_V>();
+        math_.Scale(table_, spare_, 1);
+        math_.Halve(spare_, shift);
+        math_.Offset(digit_, -(1 << shift));
+        Mul(spare_, spare_, digit_, math_.count);
+        PipeBarrier<PIPE_V>();
+        math_.AddScaled(table_, spare_, 1, spare_);
+        math_.Scale(table_, table_, widening_);
     }
 
 private:
@@ -177,7 +211,23 @@ private:
         math_.AddScaled(rest_, digit_, -place, spare_);
     }
 
-    // From places along a padded axis to the places of the units that they repeat.
+    // The place of the unit that belongs at this one, both counted from the first that is no pad.
+    __aicore__ inline int32_t Repeated(int32_t place, int32_t kept) const
+    {
+        if (0 <= place && place < kept) {
+            return place;
+        }
+        if (mode_ == MODE_CIRCULAR) {
+            return place < 0 ? place + kept : place - kept;
+        }
+        if (mode_ == MODE_CONSTANT) {
+            return inBytes_ / unit_;
+        }
+        const int32_t edge = place < 0 ? 0 : kept - 1;
+        return mode_ == MODE_REFLECT ? 2 * edge - place : edge;
+    }
+
+    // The same for all places at once, which come counted from the start of the pad.
     __aicore__ inline void Unpad(const Integers &index, Axis *axis) const
     {
         const int32_t before = axis->before, kept = axis->tile - before - axis->after;

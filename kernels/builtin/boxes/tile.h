@@ -5,7 +5,7 @@ using Bytes = LocalTensor<uint8_t>;
 using Box = __gm__ const TilewrightCopyBox;
 using Axis = __gm__ const TilewrightCopyAxis;
 
-enum : uint8_t { PATH_ROWS, PATH_GATHER, PATH_TRANSPOSE, PATH_ENDS, PATH_FILL };
+enum : uint8_t { PATH_ROWS, PATH_GATHER, PATH_TRANSPOSE, PATH_ENDS, PATH_JOIN, PATH_FILL };
 // What an axis is to a transfer: a loop of calls, the bursts of one call, or within a burst.
 enum : uint8_t { ROLE_CALLS, ROLE_BURSTS, ROLE_WITHIN };
 
@@ -129,9 +129,9 @@ class Transfer {
 public:
     uint32_t last;  // where in its buffer the tile's last unit lies
 
-    __aicore__ inline void Begin(uint32_t unit)
+    __aicore__ inline void Begin(uint32_t bytes)
     {
-        bytes_ = unit;
+        bytes_ = bytes;
         bursts_ = ways_ = 1;
         last = 0;
         start_ = pitch_ = {0, 0};
@@ -348,7 +348,7 @@ struct TileCalls {
                 load.Skip((kept - 1) * stride, (axis->tile - kept) * axis->inStride);
                 stride = -stride;
             }
-            if (path != PATH_FILL && kept > 1) {
+            if (path != PATH_FILL && path != PATH_JOIN && kept > 1) {
                 load.Add(axis->load, kept, stride, axis->inStride);
             }
             if (extent > 1) {

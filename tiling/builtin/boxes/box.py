@@ -143,8 +143,21 @@ def in_vector_units(box: Box, mode: Mode) -> Box:
 
 
 class Job(NamedTuple):
-    """All that one launch moves. Several boxes all move as rows."""
+    """All that one launch moves. Several boxes move as rows, unless they are joined."""
 
     boxes: Sequence[Box]
     mode: Mode = "circular"  # of every pad
     fill: int = 0  # a constant pad's value, repeated through 8 bytes
+    rows: int = 0  # if the boxes are dense inputs that lie side by side in so many rows of a dense output
+
+    @property
+    def nbytes(self) -> int:
+        return sum([box.nbytes for box in self.boxes])
+
+    def joined(self) -> Box:
+        """All of that output. Its src counts rows."""
+        runs = [box.nbytes // self.rows for box in self.boxes]
+        unit, row = gcd(4, *runs), sum(runs)
+        return Box(
+            unit, (BoxAxis(self.rows, 1, row), BoxAxis(row // unit, 0, unit)), 0, 0, self.boxes[0].source
+        )

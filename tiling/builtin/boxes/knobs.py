@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from math import isqrt
+from math import inf, isqrt
 
 from pydantic import Field
 
@@ -10,7 +10,10 @@ from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, round_up
 from tilewright.tiling.builtin.boxes.box import Box, Job, Mode, in_vector_units
 from tilewright.tiling.builtin.boxes.layout import across_axis
 from tilewright.tiling.builtin.boxes.struct import (
+    JOINED_ROWS,
     MAX_AXES,
+    MAX_BOXES,
+    MAX_END_UNITS,
     MAX_GATHER_UNITS,
     MAX_INTERLEAVE,
     Path,
@@ -33,7 +36,10 @@ _GATHER_UNITS = (2048, 4096)
 _SHORT_RUN_BYTES = 128
 _LONG_ROW_UNITS = 1024  # from here, moving a row's pads apart beats a gather
 _LONG_ROW_BYTES = 16384  # and from here it beats gathering the row's ends
-_BURST_UNITS = 32  # that are gathered in the time that a row takes as a burst of its own
+_BURST_UNITS = {2201: 32, 3510: 96}  # that are gathered in the time that a row takes as a burst of its own
+_JOINED_BURSTS = 128  # take as long as building a join's table
+_JOINED_UNIT_BYTES = 40 * JOINED_ROWS  # of UB, for each unit of a joined row: its table and every buffer
+_TRANSPOSED_UNITS = 256  # of a stored row
 _FEW_BURSTS = 16  # which take less time than building a gather's table
 _REPEATED_BYTES = 8192  # of a run that is loaded once and stored many times
 _ROOMY_UB_BYTES = 16384
@@ -54,7 +60,9 @@ class BoxKnobs(Knobs):
 
 def legal_paths(job: Job) -> list[Path]:
     box, paths = in_vector_units(job.boxes[0], job.mode), list[Path](["rows"])
-    if len(job.boxes) == 1 and box.source is not None and len(box.axes) <= MAX_AXES:
+    if len(job.boxes) > 1:
+        return [*paths, "join"] if _joined_units(job) * JOINED_ROWS <= MAX_GATHER_UNITS else paths
+    if box.source is not None and len(box.axes) <= MAX_AXES:
         paths.append("gather")
         if across_axis(box) is not None:
             paths.append("transpose")
@@ -63,26 +71,34 @@ def legal_paths(job: Job) -> list[Path]:
     return paths
 
 
+def _joined_units(job: Job) -> float:
+    """Of one row, if there is something to join."""
+    return job.joined().axes[-1].size if job.rows > 1 and len(job.boxes) < MAX_BOXES else inf
+
+
 def _units_between_ends(box: Box) -> int:
     """Of a padded row, which the path `ends` need not gather. Negative if it cannot take that path."""
     row = box.axes[-1]
     if not (row.padded and row.src == row.dst == box.unit and row.output <= MAX_GATHER_UNITS):
         return -1
     pitch, head, tail = RowEnds.of(row, box.unit)
-    return (pitch - head - tail) // box.unit
+    return (pitch - head - tail) // box.unit if head + tail <= MAX_END_UNITS * box.unit else -1
 
 
-def job_path(job: Job, capacity: int) -> Path:
-    return "rows" if len(job.boxes) > 1 else default_path(job.boxes[0], job.mode, capacity)
+def job_path(job: Job, platform: Platform) -> Path:
+    if (count := len(job.boxes)) == 1:
+        return default_path(job.boxes[0], job.mode, platform)
+    fits = _joined_units(job) <= min(count * _BURST_UNITS[2201], ub_capacity(platform) // _JOINED_UNIT_BYTES)
+    many_short = job.rows * count > max(job.nbytes / _SHORT_RUN_BYTES, _JOINED_BURSTS)
+    return "join" if fits and many_short else "rows"
 
 
-def default_path(box: Box, mode: Mode, capacity: int) -> Path:
+def default_path(box: Box, mode: Mode, platform: Platform) -> Path:
     """The vector unit is worth its time where it turns many short bursts into long ones."""
-    last, run_bytes = box.axes[-1], box.run_bytes
-    few_bursts = box.nbytes / _FEW_BURSTS
+    last, run_bytes, capacity = box.axes[-1], box.run_bytes, ub_capacity(platform)
     if box.source is None or capacity < _ROOMY_UB_BYTES:
         return "rows"
-    if not last.padded and run_bytes >= min(_shortest_run(box), few_bursts):
+    if not last.padded and run_bytes >= min(_shortest_run(box), box.nbytes / _FEW_BURSTS):
         return "rows"
     if last.padded and len(box.axes) == 1 and mode in ("circular", "constant"):
         return "rows"
@@ -91,7 +107,7 @@ def default_path(box: Box, mode: Mode, capacity: int) -> Path:
     if len(axes) > MAX_AXES:
         return "rows"
     row_fits = axes[-1].output * unit <= min(_LONG_ROW_BYTES, capacity // 16)
-    if row_fits and _units_between_ends(vector) >= _BURST_UNITS:
+    if row_fits and _units_between_ends(vector) >= _BURST_UNITS[platform.soc.arch]:
         return "ends"
     if run_bytes >= _LONG_ROW_UNITS * unit:
         return "rows"
@@ -115,8 +131,11 @@ def work_bytes(box: Box) -> int:
 def default_cores(path: Path, job: Job, platform: Platform) -> int:
     """Launching takes longer with every core and copying less, so the best count is a square root."""
     first, count = job.boxes[0], len(job.boxes)
-    work = sum(map(work_bytes, job.boxes)) + (count - 1) * _BOX_BYTES
-    if path == "gather" or first.axes[-1].padded:
+    if path == "join":
+        first, count, work = job.joined(), 1, job.nbytes
+    else:
+        work = sum(map(work_bytes, job.boxes)) + (count - 1) * _BOX_BYTES
+    if path in ("gather", "join") or first.axes[-1].padded:
         work += (_SLOW_COPY - 1) * first.nbytes
     cores = isqrt(work // _CORE_LAUNCH_BYTES[platform.soc.arch]) or 1
     # Small boxes are not cut, so each should have the same number of cores.
@@ -130,15 +149,18 @@ def default_buffers(path: Path, capacity: int) -> int:
 def default_tile_bytes(path: Way, unit: int, share: int) -> int:
     """A gather's table is as long as its tile, and pays only if it serves several."""
     least, most = _GATHER_UNITS
-    return max(least * unit, min(share // 6, most * unit)) if path == "gather" else _TILE_BYTES
+    return max(least * unit, min(share // 6, most * unit)) if path in ("gather", "join") else _TILE_BYTES
 
 
 def default_store_bytes(path: Way, box: Box, tile_bytes: int) -> int:
+    if path == "join":
+        return tile_bytes
     if path in ("rows", "ends", "fill"):
         return tile_bytes if all(axis.src for axis in box.axes) else _REPEATED_BYTES
     store_bytes = _oblong(tile_bytes, box.run_bytes)
     if path == "gather":
-        return max(store_bytes, _LONG_RUN_BYTES)
+        return max(store_bytes, _LONG_RUN_BYTES * (2 if box.run_bytes > box.unit else 1))
+    store_bytes = max(store_bytes, min(_TRANSPOSED_UNITS * box.unit, tile_bytes // UB_BLOCK))
     if (across := across_axis(box)) is not None:
         # Rows that nearly fit are taken whole, as whole ones join into long bursts.
         stored_row, loaded_row = box.axes[-1].size * box.unit, box.axes[across].size * box.unit
@@ -157,8 +179,8 @@ def _oblong(tile_bytes: int, run_bytes: int) -> int:
 
 def proposals(job: Job, platform: Platform) -> Iterator[BoxKnobs]:
     """A prediction prices them all, so they thin out away from the default path and cores."""
-    first, nbytes, capacity = job.boxes[0], sum(box.nbytes for box in job.boxes), ub_capacity(platform)
-    usual_path = job_path(job, capacity)
+    first, nbytes, capacity = job.boxes[0], job.nbytes, ub_capacity(platform)
+    usual_path = job_path(job, platform)
     if any(box.dst_run_bytes < box.nbytes for box in job.boxes):
         yield BoxKnobs(interleave=1)
     for path in _promising_paths(job, usual_path):
@@ -178,6 +200,8 @@ def proposals(job: Job, platform: Platform) -> Iterator[BoxKnobs]:
 
 
 def _promising_paths(job: Job, usual_path: Path) -> Sequence[Path]:
+    if len(job.boxes) > 1:
+        return legal_paths(job)
     first = job.boxes[0]
     last, run_bytes = first.axes[-1], first.run_bytes
     whole_sectors = not run_bytes % _SHORT_RUN_BYTES and usual_path == "rows"

@@ -25,7 +25,7 @@ def lay_out(path: Way, box: Box, tile: Sequence[int]) -> tuple[Side, Side]:
     by_dst = [axis for axis in range(len(tile) - 1, -1, -1) if tile[axis] > 1]
     if path == "rows":
         loaded, stored = _rows([axis for axis in by_dst if src[axis]], tile, src, dst, unit)
-    elif path == "fill":
+    elif path in ("join", "fill"):
         loaded = stored = _side(by_dst, _joined(by_dst, tile, dst, unit), tile, dst, unit)
     elif path == "ends":
         order = [axis for axis in by_dst if src[axis]]

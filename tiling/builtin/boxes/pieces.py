@@ -20,9 +20,10 @@ from tilewright.tiling.builtin.boxes.struct import (
     Way,
     ub_plan,
 )
-from tilewright.tiling.builtin.boxes.tiles import shape_tile
+from tilewright.tiling.builtin.boxes.tiles import shape_tile, smallest_tile
+from tilewright.tiling.builtin.elementwise import ub_capacity
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.socs import MAX_BURSTS
+from tilewright.tiling.socs import MAX_BURSTS, Platform
 
 _MAX_BUFFER_BYTES = MAX_BURSTS * UB_BLOCK  # so that no transfer has too many bursts
 _PAD_TILES_IN_A_SHARE = 4  # so that the cores that get one more end no later than the others
@@ -53,21 +54,20 @@ class Cutter:
     def __init__(
         self,
         mode: Mode,
-        ub_bytes: int,
-        capacity: int,
+        platform: Platform,
         cores: int,
         buffers: int,
         most_bytes: int,
         share_of_work: float,
     ) -> None:
-        self._mode, self._ub_bytes, self._capacity = mode, ub_bytes, capacity
+        self._mode, self._platform, self._capacity = mode, platform, ub_capacity(platform)
         self._cores, self._buffers = cores, buffers
         self._most_bytes, self._share_of_work = most_bytes, share_of_work
         self._known: dict[tuple[Way, int, tuple[BoxAxis, ...]], Tiled] = {}
 
     def cut(self, box: Box, path: Way, store_bytes: int | None, is_pad: bool = False) -> list[Piece]:
         """The box, then those of its pads that move apart. Without `store_bytes`, defaults shape it."""
-        if path not in ("rows", "fill"):
+        if path not in ("rows", "join", "fill"):
             box = in_vector_units(box, self._mode)
         pads: list[Piece] = []
         if path != "gather":
@@ -86,7 +86,7 @@ class Cutter:
         if box.source is None:
             return self.cut(box, "fill", None, is_pad)
         box = box._replace(axes=fused(box.unit, box.axes))
-        path = beside if beside and box.axes[-1].padded else default_path(box, self._mode, self._capacity)
+        path = beside if beside and box.axes[-1].padded else default_path(box, self._mode, self._platform)
         return self.cut(box, path, None, is_pad)
 
     def _gathered(self, box: Box, tiled: Tiled) -> list[Piece]:
@@ -112,7 +112,7 @@ class Cutter:
         if store_bytes is None:
             most_bytes = min(most_bytes, default_tile_bytes(path, unit, box.nbytes // cores))
             store_bytes = default_store_bytes(path, box, most_bytes)
-        least = unit * (box.axes[-1].output if path == "ends" else 1)
+        least = unit * prod(smallest_tile(path, box))
         while True:
             tile = shape_tile(path, box, most_bytes, store_bytes, cores)
             loaded, stored = lay_out(path, box, tile)
@@ -124,7 +124,7 @@ class Cutter:
             held = prod(tile) * unit
             if held == least:
                 raise Refused(
-                    f"ub_bytes is {self._ub_bytes}, but the smallest tile needs {sum(ub.values())} "
+                    f"ub_bytes is {self._platform.ub_bytes}, but the smallest tile needs {sum(ub.values())} "
                     f"on the {path} path with {self._buffers} buffers"
                 )
             most_bytes = min(int(held / fullness), held * 15 // 16)

@@ -29,12 +29,12 @@ _FEWEST_BURSTS = 6  # that are worth a call of their own
 
 
 def plan(job: Job, platform: Platform, knobs: BoxKnobs) -> Plan:
-    (first, *others), mode, _ = job
-    capacity, nbytes = ub_capacity(platform), sum([box.nbytes for box in job.boxes])
+    mode, capacity, nbytes = job.mode, ub_capacity(platform), job.nbytes
     if knobs.path and knobs.path not in (paths := legal_paths(job)):
         raise Refused(f"knobs.path is {knobs.path!r}, but this copy can only take {' or '.join(paths)}")
-    path = knobs.path or job_path(job, capacity)
-    box = first if path == "rows" else in_vector_units(first, mode)
+    path = knobs.path or job_path(job, platform)
+    first, *others = moved = [job.joined()] if path == "join" else job.boxes
+    box = first if path in ("rows", "join") else in_vector_units(first, mode)
     cores = knobs.cores or default_cores(path, job, platform)
     buffers = knobs.buffers or default_buffers(path, capacity)
     tile_bytes = knobs.tile_bytes or min(default_tile_bytes(path, box.unit, nbytes // cores), capacity)
@@ -46,8 +46,8 @@ def plan(job: Job, platform: Platform, knobs: BoxKnobs) -> Plan:
 
     # A little over a core's share, so that rounding down does not add a round of tiles.
     most_bytes = min(tile_bytes, ceil_div(nbytes * 5, cores * 4))
-    share_of_work = sum(map(work_bytes, job.boxes)) / cores
-    cutter = Cutter(mode, platform.ub_bytes, capacity, cores, buffers, most_bytes, share_of_work)
+    share_of_work = sum(map(work_bytes, moved)) / cores
+    cutter = Cutter(mode, platform, cores, buffers, most_bytes, share_of_work)
     pieces = cutter.cut(first, "fill" if first.source is None else path, store_bytes)
     for other in others:
         pieces += cutter.cut(other, path, store_bytes)
@@ -72,7 +72,7 @@ def _pack(
     for piece in pieces:
         stages.setdefault(_stage(piece), []).append(piece)
     _, _, src_offset, dst_offset, _ = job.boxes[0]
-    box_rows = []
+    box_rows: list[tuple[int, ...]] = []
     axis_rows: list[tuple[int, ...]] = []
     known: dict[Hashable, tuple[int, int]] = {}  # equal boxes share their axes
     tasks, ub = 0, dict[str, int]()
@@ -94,6 +94,11 @@ def _pack(
                     *(unit, source or 0, _ways(piece, dst - dst_offset, interleave), stage),
                 )
             )
+    if pieces[0].tiled.path == "join":
+        # Each input has a box with no tiles, which tells its bytes of a row.
+        box_rows += [
+            (tasks, 0, 0, box.nbytes // job.rows, *[0] * 5, box.source or 0, 0, 0) for box in job.boxes
+        ]
     counts = len(box_rows), len(axis_rows), sum(ub.values()) // UB_BLOCK
     header = (src_offset, dst_offset, job.fill, *counts, buffers, MODES.index(job.mode))
     return STRUCT.pack_rows(header, box_rows, axis_rows), tasks, ub

@@ -8,7 +8,7 @@ from tilewright.tiling.records import Array, Records
 from tilewright.tiling.structs import Member, Struct
 from tilewright.tiling.values import MAX_RANK
 
-Path = Literal["rows", "gather", "transpose", "ends"]
+Path = Literal["rows", "gather", "transpose", "ends", "join"]
 Way = Literal[Path, "fill"]  # of any box: no knob chooses the last
 WAYS: tuple[Way, ...] = get_args(Way)
 MODES: tuple[Mode, ...] = get_args(Mode)
@@ -19,6 +19,8 @@ CALLS, BURSTS, WITHIN = range(3)
 MAX_BOXES = 256
 MAX_AXES = MAX_RANK  # of one box
 MAX_INTERLEAVE = 8
+MAX_END_UNITS = 256  # in the two ends of a row, for each of which the scalar unit writes an entry
+JOINED_ROWS = UB_BLOCK  # a join takes so many at a time, so that each input starts on a block
 MAX_REPEATS = 255  # of one vector instruction
 MAX_GATHER_UNITS = MAX_REPEATS * 64  # on 2201, more would silently overflow its count of repeats
 # On 3510 Gather reaches 2**17 bytes of 16-bit units, and bytes are gathered as such units.

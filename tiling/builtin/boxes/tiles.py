@@ -4,7 +4,7 @@ from math import gcd
 
 from tilewright.tiling.arithmetic import ceil_div, round_up
 from tilewright.tiling.builtin.boxes.box import Box, BoxAxis
-from tilewright.tiling.builtin.boxes.struct import Way
+from tilewright.tiling.builtin.boxes.struct import JOINED_ROWS, Way
 
 _LINE_BYTES = 512
 _SECTOR_BYTES = 128
@@ -12,15 +12,28 @@ _TILE_COST_BYTES = 1024  # a tile takes about as long as if it held this much mo
 _EXTRA_ROUNDS = 3
 
 
+def smallest_tile(path: Way, box: Box) -> list[int]:
+    outer, row = [1] * (len(box.axes) - 1), box.axes[-1].output
+    return [JOINED_ROWS, row] if path == "join" else [*outer, row if path == "ends" else 1]
+
+
+def _joined_tile(box: Box, tile_bytes: int, cores: int) -> list[int]:
+    """Whole rows, in equal rounds."""
+    rows, row = box.axes
+    most = max(tile_bytes // rows.dst // JOINED_ROWS, 1) * JOINED_ROWS
+    return [round_up(ceil_div(rows.size, round_up(ceil_div(rows.size, most), cores)), JOINED_ROWS), row.size]
+
+
 def shape_tile(path: Way, box: Box, tile_bytes: int, store_bytes: int, cores: int) -> list[int]:
     """It grows along dst's order up to `store_bytes`, then along src's up to `tile_bytes`."""
+    if path == "join":
+        return _joined_tile(box, tile_bytes, cores)
     unit, axes = box.unit, box.axes
     wholes = [before + size + after for size, _, _, before, after in axes]
     by_dst = range(len(axes) - 1, -1, -1)
     by_src = sorted(by_dst, key=lambda at: abs(axes[at].src))
-    tile, held, grown = [1] * len(axes), 1, by_dst[0]
-    if path == "ends":
-        tile[-1] = held = wholes[-1]
+    tile, grown = smallest_tile(path, box), by_dst[0]
+    held = tile[-1]
     for order, most_bytes in ((by_dst, min(store_bytes, tile_bytes)), (by_src, tile_bytes)):
         for at in order:
             others = held // tile[at]

@@ -20,7 +20,7 @@ def job(request: Concat) -> Job:
             axes = fused(width, [BoxAxis(request.rows, run * width, row_bytes), BoxAxis(run, width, width)])
             found.append(Box(width, axes, 0, start, number))
             start += run * width
-    return Job(found)
+    return Job(found, rows=request.rows)
 
 
 def plan(request: Concat, platform: Platform, knobs: BoxKnobs) -> Plan:
