@@ -14,9 +14,9 @@ _REPEAT_BYTES = 256
 _DIGIT, _SUM, _MIRROR, _CLEAR, _CONFINE, _JOIN = (3, 1), (1, 1), (2, 0), (1, 0), (2, 0), (6, 2)
 _UNPAD = {"circular": (4, 1), "reflect": (9, 2), "replicate": (3, 0), "constant": (7, 2)}
 # Basic blocks, by least squares over launches on the CPU runner.
-_TASK_BLOCKS = {"rows": 13, "gather": 26, "transpose": 33, "ends": 24, "join": 26, "fill": 1}
-_START_BLOCKS, _AXIS_BLOCKS, _PROBE_BLOCKS, _SETUP_CALL_BLOCKS = 20, 13, 1.5, 5
-_TRANSFER_BLOCKS, _VECTOR_CALL_BLOCKS, _TRANSPOSE_CALL_BLOCKS = 4.2, 1.4, 4.3
+_TASK_BLOCKS = {"rows": 12, "gather": 20, "transpose": 35, "ends": 20, "join": 24, "fill": 2}
+_START_BLOCKS, _AXIS_BLOCKS, _PROBE_BLOCKS, _SETUP_CALL_BLOCKS = 18, 14, 1.5, 5.5
+_CALL_BLOCKS = 4.1  # for a transfer or a vector call alike
 
 
 def arranging(
@@ -80,8 +80,7 @@ def _extended(integers: int, written: int = 4) -> tuple[Instruction, ...]:
 
 def scalar_work(box: Box, struct: bytes) -> ScalarWork:
     """Of a launch whose first box is this one."""
-    vector = _TRANSPOSE_CALL_BLOCKS if box.path == "transpose" else _VECTOR_CALL_BLOCKS
-    return ScalarWork(_START_BLOCKS, _TASK_BLOCKS[box.path], _TRANSFER_BLOCKS, vector, struct)
+    return ScalarWork(_START_BLOCKS, _TASK_BLOCKS[box.path], _CALL_BLOCKS, _CALL_BLOCKS, struct)
 
 
 def opening_blocks(box: Box, boxes: int, work: Sequence[Instruction]) -> float:
