@@ -1,13 +1,15 @@
 """Run a tiling on random data, and compare every byte that it stores with the NumPy reference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 
 from tilewright.kernels.arrays import same, unsigned
 from tilewright.kernels.check import check
 from tilewright.kernels.machine import KNOWN, UNDEFINED, Hazard, Machine, Written
-from tilewright.kernels.schedule import cost, schedule
+from tilewright.kernels.program import Transfer
+from tilewright.kernels.schedule import Event, NewTask, cost, schedule
 from tilewright.kernels.semantics import Read, output_of, program_of, tensors_of
 from tilewright.kernels.tables import random_tables, reader
 from tilewright.tiling.arithmetic import ceil_div
@@ -17,6 +19,7 @@ from tilewright.tiling.workloads import Workload
 
 WHOLE_BYTES = 1 << 21  # a launch that loads and stores more than this is sampled
 _REFERENCE_CHUNK = 1 << 17  # elements, since a reference makes many arrays of their offsets
+_BATCH_BYTES = 1 << 22
 _LEAST_ELEMENTS = 64
 _ROUND_BYTES = 1000  # by which each round moves on in the tables
 
@@ -31,14 +34,14 @@ def emulate(workload: Workload, tiling: Tiling) -> list[str]:
     width = tensors[output].width
     work = sum(cost(nest.steps, nest.grid) for phase in program.phases for nest in phase.nests)
     sampled = work > WHOLE_BYTES
-    events = list(schedule(program, sampled))
+    batches = _batches(list(schedule(program, sampled)), sampled)
     # A few elements could match by chance, or never reach a bound, so they meet more data.
     rounds = max(
         ceil_div(_LEAST_ELEMENTS, tensors[output].written_elements),
         4 // width if work < 1 << 16 else 1,
     )
     contents = random_tables(workload, seed=0)
-    for start in range(0, rounds * _ROUND_BYTES, _ROUND_BYTES):
+    for start, events in product(range(0, rounds * _ROUND_BYTES, _ROUND_BYTES), batches):
         tables = {name: table[start:] for name, table in contents.items()}
         inputs = {name: table for name, table in tables.items() if name != output}
         machine = Machine(program, events, inputs, width, sampled)
@@ -49,6 +52,23 @@ def emulate(workload: Workload, tiling: Tiling) -> list[str]:
         if problems := list(_compare(workload, machine.written[output], reader(workload, tables), sampled)):
             return problems
     return []
+
+
+def _batches(events: Sequence[Event], sampled: bool) -> list[list[Event]]:
+    """Samples of hundreds of nests would take gigabytes at once. Tasks that share no data can go apart."""
+    transfers = {event.step for event in events if isinstance(event.step, Transfer)}
+    loaded, stored = ({it.memory.space for it in transfers if it.store == store} for store in (False, True))
+    if not sampled or loaded & stored:
+        return [list(events)]
+    batches: list[list[Event]] = [[]]
+    nbytes = 0
+    for event in events:
+        if isinstance(event.step, NewTask) and nbytes > _BATCH_BYTES:
+            batches.append([])
+            nbytes = 0
+        batches[-1].append(event)
+        nbytes += event.step.nbytes if isinstance(event.step, Transfer) else 0
+    return batches
 
 
 def _compare(workload: Workload, written: Written, read: Read, sampled: bool) -> Iterator[str]:

@@ -13,6 +13,7 @@ from tilewright.kernels.program import Access, Loop, Program, Step, Transfer, Ve
 
 _ENDS = (0, -1)
 _PATHS = (*_ENDS, 1, 2)  # the others are seeds
+_MANY_NESTS = 64  # of which only the ends are sampled
 _WHOLE_LOOP = 1 << 18  # a loop within a task that costs no more is never sampled
 _STEP_COST = 512  # the bytes that take as long to emulate as starting one step
 
@@ -42,12 +43,14 @@ def cost(steps: tuple[Step, ...], loops: tuple[int, ...] = ()) -> int:
 
 def schedule(program: Program, sampled: bool = False) -> Iterator[Event]:
     """If `sampled`, only a few paths through each nest: its first, its last and random ones."""
+    many = sum([len(phase.nests) for phase in program.phases]) > _MANY_NESTS
+    sample = (_ENDS if many else _PATHS) if sampled else ()
     for phase in program.phases:
         ends = list(accumulate(phase.core_tasks))
         tasks = [
             (nest.first_task + sum(map(mul, point, nest.task_strides)), point, paths, nest)
             for nest in phase.nests
-            for point, paths in _points(nest.grid, _PATHS if sampled else ())
+            for point, paths in _points(nest.grid, sample)
         ]
         for number, point, paths, nest in sorted(tasks, key=lambda task: task[0]):
             core = bisect_right(ends, number)

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping
 from functools import lru_cache
+from string import digits
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from tilewright.tiling.workloads import Workload
 
 # A prime count of 8-byte words, so that no tensor's strides fall in step with the repeats.
 _TABLE_WORDS = 65521
+_NUMBER_WORDS = 97
 
 
 def read_table(table: NDArray[np.uint8], width: int, offsets: Offsets) -> Bits:
@@ -23,10 +25,13 @@ def read_table(table: NDArray[np.uint8], width: int, offsets: Offsets) -> Bits:
 
 def random_tables(workload: Workload, seed: int) -> dict[str, NDArray[np.uint8]]:
     """Random contents for each tensor, which repeats its table as `numpy.resize` would."""
-    return {
-        name: _table(name, seed, tensor.width, tensor.special)
-        for name, tensor in tensors_of(workload).items()
-    }
+    tables = {}
+    for name, tensor in tensors_of(workload).items():
+        # Hundreds of numbered inputs share a table, in which each starts further on.
+        stem = name.rstrip(digits)
+        start = int(name.removeprefix(stem) or 0) * _NUMBER_WORDS % (_TABLE_WORDS // 2) * 8
+        tables[name] = _table(stem, seed, tensor.width, tensor.special)[start:]
+    return tables
 
 
 def reader(workload: Workload, tables: Mapping[str, NDArray[np.uint8]]) -> Read:

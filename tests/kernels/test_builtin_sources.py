@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tilewright.kernels.npu.compiler import compile_commands
+from tilewright.tiling.builtin.concat.plan import ENTRIES
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import find_soc
 
@@ -14,10 +15,14 @@ each_kernel = pytest.mark.parametrize(("op", "kernel"), OURS, ids=[op.name for o
 def test_a_source_stands_alone_and_takes_only_its_pointers(op, kernel):
     assert re.findall(r"#include (\S+)", kernel.code.standalone) == ['"kernel_operator.h"']
     assert all(struct.c_declaration() in kernel.code.standalone for struct in kernel.structs)
-    [(name, parameters)] = re.findall(
-        r'extern "C" __global__ __vector__ void (\w+)\((.*?)\)', kernel.code.standalone, re.S
+    found = re.findall(
+        r'extern "C" __global__ __vector__ void (\w+)\((.*?)\)\n', kernel.code.standalone, re.S
     )
-    assert name == kernel.entry.name
+    entries = dict(found)
+    assert list(entries) == ([*ENTRIES.values()] if op.name == "concat" else [kernel.entry.name])
+    parameters = re.sub(
+        r"INPUTS_(\d+)\((.*?), x\), ", lambda it: f"{it[2]} x," * int(it[1]), entries[kernel.entry.name]
+    )
     assert [parameter.split()[0] for parameter in parameters.split(",")] == ["GM_ADDR"] * len(
         kernel.entry.arguments
     )

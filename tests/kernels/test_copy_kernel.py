@@ -48,7 +48,8 @@ def test_the_vendors_test_shapes_equal_numpy(op, count, soc):
         ("wrapped rows", 100, "gather ends"),
         ("large pads", 15, "gather"),
         ("pads", 400, "gather ends"),
-        ("concats", 120, "join"),
+        ("concats", 60, ""),
+        ("narrow concats", 80, "join"),
         ("windows", 100, "gather"),
     ],
 )

@@ -221,7 +221,9 @@ large = [vector for vector in vectors("view_copy") if vector["name"].startswith(
 large = [workload_of(vector, "view_copy", "Ascend950PR_9599") for vector in large]
 pad = {"request": {"dtype": "int8", "shape": [40, 3, 990, 990], "pad": [495, 495, 495, 495, 3, 3]}}
 large.append(workload_of(pad, "circular_pad", "Ascend910B2"))
-assert len(large) == 9 and not any(emulate(workload, workload.plan().tiling) for workload in large)
+joined = {"request": {"dtype": "int8", "shapes": [[512, 700 + n] for n in range(256)], "axis": 1}}
+large.append(workload_of(joined, "concat", "Ascend910B2"))
+assert len(large) == 10 and not any(emulate(workload, workload.plan().tiling) for workload in large)
 print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
     if not sys.platform.startswith("linux"):

@@ -128,7 +128,15 @@ def concats(draw):
     }
 
 
+@st.composite
+def narrow_concats(draw):
+    rows, runs = draw(st.integers(2, 400)), draw(st.lists(st.integers(1, 9), min_size=2, max_size=8))
+    dtype = draw(st.sampled_from(["int8", "float16", "float32", "int64"]))
+    return {"dtype": dtype, "shapes": [[rows, run] for run in runs], "axis": -1}
+
+
 REQUESTS = {
+    "narrow concats": ("concat", narrow_concats()),
     "flips": ("view_copy", flips()),
     "pads": ("pad", pads()),
     "wrapped rows": ("circular_pad", pads(["circular"])),

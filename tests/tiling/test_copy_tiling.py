@@ -75,6 +75,16 @@ def test_every_candidate_of_the_real_copies_is_safe():
             {"dtype": "int64", "shape": [2, 1009, 1013, 1019], "pad": [1014, -5, 1, 2, 1009, 9]},
         ),
         ("circular_pad", {"dtype": "float32", "shape": [1, 2, 20_000], "pad": [3000, 3000, 1, 1]}),
+        (
+            "view_copy",
+            {"dtype": "int8", "src": {"size": [9, PRIME], "stride": [-PRIME, -1], "offset": 9 * PRIME}},
+        ),
+        ("pad", {"dtype": "int64", "shape": [3, 1], "pad": [1 << 33, 1 << 32], "mode": "replicate"}),
+        ("pad", {"dtype": "int8", "shape": [PRIME], "pad": [PRIME - 1, 1], "mode": "reflect"}),
+        ("pad", {"dtype": "int16", "shape": [1, 1], "pad": [99_991] * 4, "value": 3}),
+        ("pad", {"dtype": "int8", "shape": [900, 900, 9000], "pad": [3, 2] * 3, "mode": "reflect"}),
+        ("concat", {"dtype": "int8", "shapes": [[3, PRIME], [3, 1]], "axis": 1}),
+        ("concat", {"dtype": "int8", "shapes": [[PRIME, 2], [PRIME, 1]], "axis": 1}),
         ("textract", {"dtype": "int8", "src_shape": [3, 1 << 36], "offset": [1, 7], "size": [2, 50]}),
         (
             "textract",
@@ -97,8 +107,10 @@ def test_extreme_requests_have_few_candidates_and_all_are_safe(op, fields, soc):
 
 
 @pytest.mark.parametrize("ub_bytes", [32, 33, 95, 1000, 16_384])
-def test_one_block_of_ub_is_enough(ub_bytes):
-    workload = ours("circular_pad", dtype="int64", shape=[5, 7], pad=[1, 2, 3, 4], ub_bytes=ub_bytes)
+@pytest.mark.parametrize("mode", [None, "constant", "reflect"])
+def test_one_block_of_ub_is_enough(mode, ub_bytes):
+    fields = {"dtype": "int64", "shape": [5, 7], "pad": [1, 2, 3, 4], "ub_bytes": ub_bytes}
+    workload = ours("pad", mode=mode, **fields) if mode else ours("circular_pad", **fields)
     for plan in workload.candidates():
         assert sum(plan.ub.values()) <= ub_bytes
         assert emulate(workload, plan.tiling) == []
@@ -108,7 +120,7 @@ def test_one_block_of_ub_is_enough(ub_bytes):
     ("ub_bytes", "knobs", "message"),
     [
         (31, {}, "ub_bytes is 31, but the smallest tile needs 32"),
-        (100, {"path": "gather"}, "ub_bytes is 100, but the smallest tile needs 1.. on the gather path"),
+        (100, {"path": "gather"}, "ub_bytes is 100, but the smallest tile needs 224 on the gather path"),
         (
             None,
             {"path": "transpose"},
@@ -159,13 +171,15 @@ def test_real_pads_are_estimated_at_twice_the_vendors_speed():
     assert geometric_mean(gains) >= 2
 
 
-@pytest.mark.parametrize("kind", ["views", "windows"])
+@pytest.mark.parametrize("kind", ["views", "windows", "pads"])
 @given(data=st.data())
 def test_knobs_and_patches_carry_a_tiling_to_other_offsets(kind, data):
     op, requests = REQUESTS[kind]
     fields, steps = data.draw(requests), st.integers(0, 40)
     if op == "view_copy":
         moved = {side: {**fields[side], "offset": data.draw(steps)} for side in ("src", "dst")}
+    elif op == "pad":
+        moved = {"value": -data.draw(steps) * (fields["mode"] == "constant")}
     else:
         *batch, rows, columns = fields["src_shape"]
         fields["src_shape"] = [*batch, rows + 48, columns + 40 * 64]
@@ -180,3 +194,30 @@ def test_knobs_and_patches_carry_a_tiling_to_other_offsets(kind, data):
     for value, member, _, divisor, multiplier in here.kernel.patches(here.request, plan):
         values[member] += (new[value] // divisor - old[value] // divisor) * multiplier
     assert there.plan(plan.knobs).tiling == plan.tiling._replace(data=STRUCT.pack(values))
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"src": {"size": [4], "stride": [-1], "offset": 2}}, "reaches back to element -1"),
+        ({"dst": {"size": [4], "stride": [-1], "offset": 3}}, "only src may run backwards"),
+        (
+            {"kernel": "cann", "src": {"size": [4], "stride": [-1], "offset": 3}},
+            'ask for "kernel": "tilewright"',
+        ),
+        ({"kernel": "cann", "dtype": "float64", "src": {"size": [4]}}, 'ask for "kernel": "tilewright"'),
+    ],
+)
+def test_only_our_kernel_reads_backwards_and_only_within_the_storage(fields, message):
+    with pytest.raises(Refused, match=message):
+        ours("view_copy", SOCS[1], **{"dtype": "float32", **fields}).plan()
+
+
+def test_a_tiling_holds_only_the_records_in_use():
+    for rank in (1, 2, 5):
+        src = {"size": [3] * rank, "stride": [4**at for at in range(rank, 0, -1)]}
+        data = ours("view_copy", dtype="float32", src=src).plan({"path": "rows"}).tiling.data
+        assert len(data) == 72 + 48 * rank
+        assert STRUCT.pack(STRUCT.unpack(data + bytes(8))) == data
+        with pytest.raises(Refused, match="its axes end at byte"):
+            STRUCT.unpack(data[:-1])

@@ -1,6 +1,7 @@
 """The copy kernel's vector and scalar work, for the timing model."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import prod
 from operator import mul
 
@@ -15,7 +16,7 @@ _DIGIT, _SUM, _MIRROR, _CLEAR, _CONFINE, _JOIN = (3, 1), (1, 1), (2, 0), (1, 0),
 _UNPAD = {"circular": (4, 1), "reflect": (9, 2), "replicate": (3, 0), "constant": (7, 2)}
 # Basic blocks, by least squares over launches on the CPU runner.
 _TASK_BLOCKS = {"rows": 12, "gather": 20, "transpose": 35, "ends": 20, "join": 24, "fill": 2}
-_START_BLOCKS, _AXIS_BLOCKS, _PROBE_BLOCKS, _SETUP_CALL_BLOCKS = 18, 14, 1.5, 5.5
+_START_BLOCKS, _AXIS_BLOCKS, _PROBE_BLOCKS = 18, 14, 1.5
 _CALL_BLOCKS = 4.1  # for a transfer or a vector call alike
 
 
@@ -78,13 +79,25 @@ def _extended(integers: int, written: int = 4) -> tuple[Instruction, ...]:
     return Instruction("scalar", written, 4, 0), Instruction("unary", integers, 4, doublings)
 
 
-def scalar_work(box: Box, struct: bytes) -> ScalarWork:
-    """Of a launch whose first box is this one."""
-    return ScalarWork(_START_BLOCKS, _TASK_BLOCKS[box.path], _CALL_BLOCKS, _CALL_BLOCKS, struct)
+def scalar_work(boxes: Sequence[Box], cores: int, struct: bytes) -> ScalarWork:
+    """A core opens a stage's later boxes while its pipes are busy, so that counts as work for their tiles."""
+    blocks = 0.0
+    for earlier, box in pairwise([None, *boxes]):
+        tiles = prod(box.counts)
+        blocks += tiles * _TASK_BLOCKS[box.path]
+        if earlier and earlier.stage == box.stage:
+            blocks += min(tiles, cores) * opening_blocks(box, len(boxes))
+    task = blocks / sum([prod(box.counts) for box in boxes])
+    return ScalarWork(_START_BLOCKS, task, _CALL_BLOCKS, _CALL_BLOCKS, struct)
 
 
-def opening_blocks(box: Box, boxes: int, work: Sequence[Instruction]) -> float:
+def opening_blocks(box: Box, boxes: int, work: Sequence[Instruction] = ()) -> float:
     """To find it among so many boxes, to work out its calls, and to issue its stage's `work`."""
     calls = sum([it.elements if it.kind == "scalar" else it.calls for it in work])
     search = (boxes - 1).bit_length() * _PROBE_BLOCKS
-    return search + (1 + len(box.axes)) * _AXIS_BLOCKS + calls * _SETUP_CALL_BLOCKS
+    return search + (1 + len(box.axes)) * _AXIS_BLOCKS + calls * _CALL_BLOCKS
+
+
+def like_our_rows(struct: bytes) -> ScalarWork:
+    """A guess for the vendor's kernels, whose scalar work nobody has counted."""
+    return ScalarWork(_START_BLOCKS + 3 * _AXIS_BLOCKS, _TASK_BLOCKS["rows"], _CALL_BLOCKS, 0, struct)

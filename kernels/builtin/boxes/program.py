@@ -30,10 +30,11 @@ def program(tiling: Tiling, soc: Soc, sources: Sequence[str], target: str) -> Pr
         ends = number + 1 < len(boxes) and boxes[number + 1].stage != box.stage
         shares = deal_evenly(tasks, tiling.block_dim, earlier)
         work = setup(box) if begins else ()
-        phases.append(Phase(tuple(_nests(box)), shares, ends, work, opening_blocks(box, len(boxes), work)))
+        opening = opening_blocks(box, len(boxes), work) if begins else 0
+        phases.append(Phase(tuple(_nests(box)), shares, ends, work, opening))
         buffers |= {side.buffer: side.buffer_bytes for side in (box.loaded, box.stored)}
         earlier += tasks
-    ub_bytes, scalar = header["ubBlocks"] * UB_BLOCK, scalar_work(boxes[0], tiling.data)
+    ub_bytes, scalar = header["ubBlocks"] * UB_BLOCK, scalar_work(boxes, tiling.block_dim, tiling.data)
     return Program(tuple(phases), buffers, ub_bytes, header["buffers"], scalar=scalar)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tilewright.kernels.builtin.boxes.costs import like_our_rows
 from tilewright.kernels.program import Access, Loop, Nest, Phase, Program, Step, Transfer, Wait
 from tilewright.tiling.arithmetic import round_up
 from tilewright.tiling.builtin.circular_pad.cann_structs import BUFFER_BYTES, KEYS, STRUCT, staged_widths
@@ -91,7 +92,12 @@ def program(tiling: Tiling, soc: Soc) -> Program:
         if steps or wait
     )
     return Program(
-        phases, {"tile": BUFFER_BYTES}, 2 * BUFFER_BYTES, 2, reserved_workspace=SYSTEM_WORKSPACE_BYTES
+        phases,
+        {"tile": BUFFER_BYTES},
+        2 * BUFFER_BYTES,
+        2,
+        reserved_workspace=SYSTEM_WORKSPACE_BYTES,
+        scalar=like_our_rows(tiling.data),
     )
 
 

@@ -5,6 +5,7 @@ from itertools import pairwise
 from math import prod
 from typing import Any
 
+from tilewright.kernels.builtin.boxes.costs import like_our_rows
 from tilewright.kernels.program import Access, Engine, Nest, Phase, Program, Transfer
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, dense_strides, round_up
 from tilewright.tiling.builtin.view_copy.cann_structs import (
@@ -33,8 +34,10 @@ def program(tiling: Tiling, soc: Soc) -> Program:
         raise Refused(f"the kernel has no tiling key {tiling.key}")
     template, rank, width = KEYS[tiling.key]
     if template == "pure":
-        return _pure(PURE.unpack(tiling.data), tiling.block_dim, width)
-    return _general(GENERAL.unpack(tiling.data), tiling.block_dim, template == "simt", rank, width)
+        found = _pure(PURE.unpack(tiling.data), tiling.block_dim, width)
+    else:
+        found = _general(GENERAL.unpack(tiling.data), tiling.block_dim, template == "simt", rank, width)
+    return found._replace(scalar=like_our_rows(tiling.data))
 
 
 def _require(holds: bool, problem: str) -> None:

@@ -1,6 +1,7 @@
 """From a job and knobs to a tiling of the copy kernel."""
 
 from collections.abc import Hashable, Sequence
+from math import prod
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal_evenly
 from tilewright.tiling.builtin.boxes.box import Job, in_vector_units
@@ -79,6 +80,8 @@ def _pack(
     for stage, members in enumerate(stages.values()):
         largest = max([tiled for _, tiled in members], key=lambda tiled: tiled.in_bytes)
         ub = max(ub, largest.ub, key=lambda buffers: sum(buffers.values()))
+        if len(members) > 1:  # tiles are dealt in turn, which is even if equal ones follow one another
+            members.sort(key=_tile_units, reverse=True)
         for piece in members:
             (unit, axes, src, dst, source), tiled = piece
             if (axes, id(tiled)) not in known:
@@ -110,6 +113,10 @@ def _stage(piece: Piece) -> Hashable:
     if tiled.path in ("rows", "fill"):
         return tiled.path
     return (box.unit, box.axes[-1]) if tiled.path == "ends" else id(tiled)
+
+
+def _tile_units(piece: Piece) -> int:
+    return prod(map(min, piece.tiled.tile, [axis.output for axis in piece.box.axes]))
 
 
 def _axis_rows(piece: Piece) -> tuple[list[tuple[int, ...]], int]:
