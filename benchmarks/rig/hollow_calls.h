@@ -80,8 +80,11 @@ struct DataCopyPadExtParams {
     HOLLOW DataCopyPadExtParams(bool, uint8_t leftPadding, uint8_t, T) : left(leftPadding) {}
     HOLLOW explicit operator uint64_t() const { return left; }
 };
-template <typename... T>
-HOLLOW int DataCopyParams(T... values) { UseAll(values...); return 0; }
+struct DataCopyParams {
+    template <typename... T>
+    HOLLOW DataCopyParams(T... values) { UseAll(values...); }
+    HOLLOW explicit operator uint64_t() const { return 0; }
+};
 
 #define CALL(name) \
     template <typename... T> \

@@ -42,7 +42,7 @@ def arranging(
         rows = (gathered - 1) * unit // pitch + 1
         gathered = rows * (head + tail) // unit
         # Each burst of a copy within UB is taken to cost a whole repeat at least.
-        work += [Instruction("move", rows * max(end, _REPEAT_BYTES), 1) for end in (head, tail) if end]
+        work.append(Instruction("move", rows * max(head + tail, _REPEAT_BYTES), 1, calls=3))
     if unit == 1:
         work.append(Instruction("convert", loaded + gathered, 2, calls=2))
     return (Instruction("gather", gathered, max(unit, 2)), *work)
@@ -68,8 +68,11 @@ def setup(box: Box) -> tuple[Instruction, ...]:
             if extent > 1:
                 calls += [_SUM, *[_DIGIT] * (box.stored.ub_strides[at] > box.unit)]
                 calls += [_UNPAD[box.mode]] if axis.padded else [_MIRROR] * box.reverses(at)
-    counts = zip(("unary", "binary"), map(sum, zip(*calls, strict=True)), strict=True)
-    arithmetic = [Instruction(kind, count * entries, 4, count) for kind, count in counts if count]
+    unary, binary = map(sum, zip(*calls, strict=True))
+    arithmetic = (
+        Instruction("unary", unary * entries, 4, unary),
+        Instruction("binary", binary * entries, 4, binary),
+    )
     return (*work, *arithmetic, *_extended(entries) * constant)
 
 
@@ -81,12 +84,10 @@ def _extended(integers: int, written: int = 4) -> tuple[Instruction, ...]:
 
 def scalar_work(boxes: Sequence[Box], cores: int, struct: bytes) -> ScalarWork:
     """A core opens a stage's later boxes while its pipes are busy, so that counts as work for their tiles."""
-    blocks = 0.0
-    for earlier, box in pairwise([None, *boxes]):
-        tiles = prod(box.counts)
-        blocks += tiles * _TASK_BLOCKS[box.path]
-        if earlier and earlier.stage == box.stage:
-            blocks += min(tiles, cores) * opening_blocks(box, len(boxes))
+    blocks: float = sum([prod(box.counts) * _TASK_BLOCKS[box.path] for box in boxes])
+    for earlier, box in pairwise(boxes):
+        if earlier.stage == box.stage:
+            blocks += min(prod(box.counts), cores) * opening_blocks(box, len(boxes))
     task = blocks / sum([prod(box.counts) for box in boxes])
     return ScalarWork(_START_BLOCKS, task, _CALL_BLOCKS, _CALL_BLOCKS, struct)
 

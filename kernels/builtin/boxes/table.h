@@ -114,16 +114,20 @@ struct RowEnds {
 
     __aicore__ inline uint32_t BothBytes() const { return headBytes + pitch - tailStart; }
 
-    // From `ends`, where they follow one another, to their places in the rows.
-    __aicore__ inline void PutBack(const Bytes &rows, const Bytes &ends, uint16_t count) const
+    // From `ends`, where they follow one another, to their places in the rows. A row's tail and the next
+    // one's head are neighbours on both sides, so they go as one burst.
+    __aicore__ inline void PutBack(const Bytes &rows, const Bytes &ends, uint32_t count) const
     {
-        const uint16_t whole = pitch / BLOCK_BYTES, head = headBytes / BLOCK_BYTES;
-        const uint16_t tail = whole - tailStart / BLOCK_BYTES;
-        if (head > 0) {
-            DataCopy(rows, ends, DataCopyParams(count, head, tail, whole - head));
+        const uint32_t both = BothBytes(), seams = count - 1;
+        if (headBytes > 0) {
+            DataCopy(rows, ends, headBytes);
         }
-        if (tail > 0) {
-            DataCopy(rows[tailStart], ends[headBytes], DataCopyParams(count, tail, head, whole - tail));
+        if (seams > 0) {
+            const DataCopyParams bursts(seams, both / BLOCK_BYTES, 0, (pitch - both) / BLOCK_BYTES);
+            DataCopy(rows[tailStart], ends[headBytes], bursts);
+        }
+        if (tailStart < pitch) {
+            DataCopy(rows[seams * pitch + tailStart], ends[seams * both + headBytes], pitch - tailStart);
         }
     }
 };
