@@ -9,6 +9,7 @@ pytest_plugins = [
     "support.op_files",
     "support.server",
     "support.standin.host",
+    "support.standin.pytorch",
 ]
 
 settings.register_profile(

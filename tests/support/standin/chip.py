@@ -36,6 +36,7 @@ Runner = CFUNCTYPE(
     *(c_int, c_void_p, c_size_t, c_char_p, c_uint64, c_uint32, c_uint32, c_uint32),
     *(c_void_p, c_size_t, POINTER(c_double), c_void_p),
 )
+Operator = CFUNCTYPE(c_int, c_char_p, POINTER(c_double), c_void_p)
 _attached = []  # the callbacks must outlive every call
 
 
@@ -48,8 +49,9 @@ def attach(home):
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     library = ctypes.CDLL(str(Path(home, "lib64", "libascendcl.so")))
     chip = Chip(Path(home, "standin"), library)
-    for name, callback in (("standin_find", Finder(chip.find)), ("standin_run", Runner(chip.run))):
-        c_void_p.in_dll(library, name).value = ctypes.cast(callback, c_void_p).value
+    callbacks = {"find": Finder(chip.find), "run": Runner(chip.run), "operate": Operator(chip.operate)}
+    for name, callback in callbacks.items():
+        c_void_p.in_dll(library, f"standin_{name}").value = ctypes.cast(callback, c_void_p).value
         _attached.append(callback)
 
 
@@ -83,10 +85,18 @@ class Chip:
             )
         except Exception as exception:
             code, text = VECTOR_CORE_EXCEPTION, repr(exception)
-        if code:
-            text = f"EZ9999: the kernel stopped: {text}".encode()[: TEXT_BYTES - 1] + b"\0"
-            ctypes.memmove(error, text, len(text))
-        return code
+        return code and _stopped(code, text, error)
+
+    def operate(self, description, times, error):
+        """One of the vendor's operators, which takes `operator_us` and then moves 400 GB/s."""
+        from support.standin.operators import operate  # it imports torch
+
+        try:
+            nbytes = operate(*json.loads(description))
+        except Exception as exception:
+            return _stopped(VECTOR_CORE_EXCEPTION, f"{exception!r} in {description[:40]}", error)
+        times[0] = times[1] = float((self.settings / "operator_us").read_text()) + nbytes / 4e5
+        return 0
 
     def room(self, launch, address):
         """How many bytes a kernel may reach from this address."""
@@ -186,6 +196,12 @@ class Chip:
             taken[data] = faults["next"].pop(0)
             path.write_text(json.dumps(faults))
         return taken.get(data)
+
+
+def _stopped(code, cause, error):
+    text = f"EZ9999: the kernel stopped: {cause}".encode()[: TEXT_BYTES - 1] + b"\0"
+    ctypes.memmove(error, text, len(text))
+    return code
 
 
 def _spoil(fault, buffers, spans, output):

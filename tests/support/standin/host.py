@@ -48,13 +48,18 @@ def gcc(*arguments):
 
 @cache
 def runtime_library():
-    source = HERE / "runtime.c"
-    text = source.read_bytes() + (HERE / "state.h").read_bytes()
+    return library('#include "runtime.c"', "-lm", "-Wl,-soname,libascendcl.so")
+
+
+def library(source, *linking):
+    """Built once for each state of it and of the C files here."""
+    text = source.encode() + b"".join(path.read_bytes() for path in sorted(HERE.glob("*.[ch]")))
     built = CANN_HEADERS.parent / f"standin-{hashlib.sha256(text).hexdigest()[:16]}.so"
     built.parent.mkdir(exist_ok=True)
     with FileLock(built.with_suffix(".lock")):
         if not built.exists():
-            gcc("-O1", "-shared", "-fPIC", source, "-o", built, "-lm")
+            built.with_suffix(".c").write_text(source + "\n")
+            gcc("-O1", "-shared", "-fPIC", "-I", HERE, built.with_suffix(".c"), "-o", built, *linking)
     return built
 
 
@@ -79,7 +84,7 @@ class Host:
         self._write_vendor_binaries("ops_math" if split_package else "", syncs)
         self.set(soc=self.soc.name, arch=self.soc.arch, cores=self.soc.cores, devices=2, virtual=0, pace=1)
         self.set(l2_bytes=1 << 18, memory_bytes=1 << 30, used_bytes=0, driver_version="25.5.0", misuse="")
-        self.set(**{"noise": 0.01, "sync_argument": 0, **settings})
+        self.set(**{"noise": 0.01, "sync_argument": 0, "cann_version": cann_version, **settings})
         self.inject()
         self.list_processes()
         (self.home / "tmp").mkdir()

@@ -7,11 +7,10 @@ aclError aclInit(const char *configPath)
 {
     TRY(Injected(__func__));
     if (initialised) return ACL_ERROR_REPEAT_INITIALIZE;
-    REQUIRE(configPath == NULL);
-    int state = PyGILState_Ensure();
+    int gil = PyGILState_Ensure();
     int failed = PyRun_SimpleStringFlags(
         "import os, runpy; runpy.run_path(os.environ['ASCEND_HOME_PATH'] + '/standin/boot.py')", NULL);
-    PyGILState_Release(state);
+    PyGILState_Release(gil);
     REQUIRE(!failed);
     srand48(1);
     initialised = true;
@@ -21,7 +20,7 @@ aclError aclInit(const char *configPath)
 aclError aclFinalize()
 {
     STARTED();
-    REQUIRE(device < 0);
+    REQUIRE(device < 0 || HasFramework());
     fclose(Open("finalized", "w"));
     initialised = false;
     return ACL_SUCCESS;
@@ -35,19 +34,21 @@ const char *aclGetRecentErrMsg()
     return copy[0] ? copy : NULL;
 }
 
-const char *aclrtGetSocName() { return initialised && *Text("soc") ? Text("soc") : NULL; }
+const char *aclrtGetSocName() { return (initialised || HasFramework()) && *Text("soc") ? Text("soc") : NULL; }
 
 aclError aclsysGetVersionStr(char *pkgName, char *versionStr)
 {
     TRY(Injected(__func__));
-    REQUIRE(strcmp(pkgName, "driver") == 0);
-    strncpy(versionStr, Text("driver_version"), ACL_PKG_VERSION_MAX_SIZE);
+    bool isDriver = strcmp(pkgName, "driver") == 0;
+    REQUIRE(isDriver || HasFramework());
+    strncpy(versionStr, Text(isDriver ? "driver_version" : "cann_version"), ACL_PKG_VERSION_MAX_SIZE);
     return ACL_SUCCESS;
 }
 
 aclError aclrtGetDeviceCount(uint32_t *count)
 {
-    STARTED();
+    TRY(Injected(__func__));
+    REQUIRE(initialised || HasFramework());
     *count = Setting("devices");
     return ACL_SUCCESS;
 }
@@ -69,6 +70,7 @@ aclError aclrtGetDevice(int32_t *deviceId)
 aclError aclrtResetDevice(int32_t deviceId)
 {
     ON_DEVICE();
+    if (HasFramework()) return ACL_SUCCESS;  // it leaves its objects to the process's end
     REQUIRE(deviceId == device && !Find(STREAM, NULL) && !Find(EVENT, NULL) && !Find(BINARY, NULL));
     REQUIRE(allocated == 0 && !Find(MODEL, NULL));
     device = -1;
@@ -113,6 +115,7 @@ aclError aclrtCreateStream(aclrtStream *stream)
 {
     ON_DEVICE();
     *stream = Create(STREAM);
+    tuning = true;
     return ACL_SUCCESS;
 }
 
@@ -128,11 +131,7 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout)
 {
     ON_DEVICE();
     REQUIRE(Is(STREAM, stream) && stream != capturing && (timeout > 0 || timeout == -1));
-    double normal = sqrt(-2 * log(1 - drand48())) * cos(2 * M_PI * drand48());
-    aclError code = Run(stream, atof(Text("pace")) * exp(atof(Text("noise")) * normal));
-    ((Object *)stream)->count = 0;
-    spoilt |= code >= ACL_ERROR_RT_INTERNAL_ERROR;
-    return code;
+    return Await(stream, ((Object *)stream)->count);
 }
 
 aclError aclrtDestroyStream(aclrtStream stream)
@@ -207,7 +206,7 @@ aclError aclrtBinaryLoadFromData(const void *data, size_t length, const aclrtBin
 static aclError GetFunction(Object *binary, const char *name, uint64_t key, aclrtFuncHandle *funcHandle)
 {
     REQUIRE(Is(BINARY, binary));
-    if (!standin_find(binary->image, binary->bytes, binary->key, name, key))
+    if (!UNLOCKED(standin_find(binary->image, binary->bytes, binary->key, name, key)))
         return Fail(ACL_ERROR_RT_PARAM_INVALID, "the binary has no such vector kernel");
     Object *function = objects;
     name = name ? name : "";
@@ -271,6 +270,7 @@ aclError aclrtLaunchKernelWithHostArgs(aclrtFuncHandle funcHandle, uint32_t numB
                                        aclrtLaunchKernelCfg *cfg, void *hostArgs, size_t argsSize,
                                        aclrtPlaceHolderInfo *placeHolderArray, size_t placeHolderNum)
 {
+    if (standin_drops_work) return ACL_SUCCESS;
     ON_DEVICE();
     REQUIRE(Is(FUNCTION, funcHandle) && Is(BINARY, ((Object *)funcHandle)->binary));
     REQUIRE(numBlocks > 0 && numBlocks <= UINT16_MAX && hostArgs && argsSize > 0);
@@ -299,16 +299,18 @@ aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag)
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream)
 {
     ON_DEVICE();
-    REQUIRE(Is(EVENT, event) && !capturing);
-    ((Object *)event)->reached = false;
-    return Enqueue(stream, (Task){.event = event});
+    REQUIRE(Is(EVENT, event) && stream != capturing);
+    TRY(Enqueue(stream, (Task){.event = event}));
+    ((Object *)event)->stream = stream;
+    ((Object *)event)->count = ((Object *)stream)->count;
+    return ACL_SUCCESS;
 }
 
 aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent)
 {
     ON_DEVICE();
     const Object *start = startEvent, *end = endEvent;
-    REQUIRE(Is(EVENT, start) && Is(EVENT, end) && start->reached && end->reached && start->time <= end->time);
+    REQUIRE(Is(EVENT, start) && Is(EVENT, end) && Reached(start) && Reached(end) && start->time <= end->time);
     *ms = (end->time - start->time) / 1000;
     return ACL_SUCCESS;
 }
@@ -341,7 +343,7 @@ aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI)
 aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream)
 {
     ON_DEVICE();
-    REQUIRE(Is(MODEL, modelRI) && !capturing);
+    REQUIRE(Is(MODEL, modelRI) && stream != capturing);
     return Enqueue(stream, (Task){.model = modelRI});
 }
 
@@ -349,6 +351,8 @@ aclError aclmdlRIDestroy(aclmdlRI modelRI)
 {
     ON_DEVICE();
     REQUIRE(Idle() && Destroy(MODEL, modelRI));
-    free(((Object *)modelRI)->tasks);
+    if (!HasFramework()) free(((Object *)modelRI)->tasks);  // its replays may not have run yet
     return ACL_SUCCESS;
 }
+
+#include "framework.h"
