@@ -11,7 +11,7 @@ from rig.draws import CASES, Fields
 from rig.servers import Server, service
 
 from tilewright.db.sweeps import MAX_WORKLOADS
-from tilewright.service.middleware.cache import CACHED_ANSWERS
+from tilewright.service.middleware.shortcut import CACHED_ANSWERS
 from tilewright.tiling.workloads import parse_workload
 
 CAP_BYTES = 10**9

@@ -19,7 +19,7 @@ from tilewright.db.database import Database
 from tilewright.db.transfer import import_results
 from tilewright.kernels.model.pricing import embedded_model
 from tilewright.kernels.sim import SimDevice
-from tilewright.service.middleware.cache import CACHED_ANSWERS
+from tilewright.service.middleware.shortcut import CACHED_ANSWERS
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.results import Finalist, Origin, Result
 from tilewright.tiling.winners import choose, parse_request

@@ -15,6 +15,7 @@ from tilewright.tiling.errors import Refused
 from tilewright.tiling.geometry import of_text
 from tilewright.tiling.launches import Argument, ByValue
 from tilewright.tiling.op import Installed, Plan
+from tilewright.tiling.patches import unpatch
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.results import timed_workload
 from tilewright.tiling.values import MAX_RANK
@@ -193,7 +194,7 @@ def _argument(argument: Argument) -> str:
     return _braces(f"Argument::{kind}", _text(argument or ""), "nullptr", 0, 0)
 
 
-def _bytes(data: bytes | bytearray) -> str:
+def _bytes(data: bytes) -> str:
     return f'"{data.decode("latin-1").translate(_ESCAPES)}"'
 
 
@@ -202,23 +203,17 @@ def _text(text: str) -> str:
     return f'"{text}"' if re.fullmatch(r"[\w.<>, :()+-]*", text, re.ASCII) else _bytes(text.encode())
 
 
-def _unpatched(workload: Workload, plan: Plan) -> tuple[bytearray, list[str]]:
+def _unpatched(workload: Workload, plan: Plan) -> tuple[bytes, list[str]]:
     """The struct less the terms of the free values that were timed, and the `Patch` rows that add others."""
-    data, rules = bytearray(plan.tiling.data), []
-    values = workload.request.free_values()
-    patches = list(workload.kernel.patches(workload.request, plan))
-    for name, member, entry, divisor, multiplier in patches:
+    data, remainders, fixed = unpatch(workload, plan)
+    rules = []
+    for (name, member, entry, divisor, multiplier), remainder in remainders:
         assert plan.struct
-        c_types = {member.name: member.c_type for member in plan.struct.members}
+        [c_type] = [each.c_type for each in plan.struct.members if each.name == member]
+        most = c_type.removesuffix("_t").upper() + "_MAX"
         at, size = plan.struct.locate(member, entry)
-        quotient, remainder = divmod(values[name], divisor)
-        rest = int.from_bytes(data[at : at + size], "little") - quotient * multiplier
-        data[at : at + size] = rest.to_bytes(size, "little")
-        most = c_types[member].removesuffix("_t").upper() + "_MAX"
         rules.append(_braces(f'"{name}"', divisor, remainder, multiplier, most, at, size))
-    # Nothing says where these land, so the entry is only good for the values that were timed.
-    fixed = sorted(values.keys() - {patch.value for patch in patches})
-    return data, rules + [_braces(f'"{name}"', 0, f"{values[name]}u", 0, 0, 0, 0) for name in fixed]
+    return data, rules + [_braces(f'"{name}"', 0, f"{value}u", 0, 0, 0, 0) for name, value in fixed]
 
 
 def _hash(geometry: Iterable[int]) -> int:

@@ -16,12 +16,12 @@ from fastapi_offline import FastAPIOffline
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.types import ASGIApp
 
-from tilewright.db.database import Damaged, Database
+from tilewright.db.database import Database
 from tilewright.service import dashboard, errors
 from tilewright.service.middleware.access import Access
 from tilewright.service.middleware.body import BodyLimit
-from tilewright.service.middleware.cache import AnswerCache
 from tilewright.service.middleware.observe import Observe
+from tilewright.service.middleware.shortcut import Shortcut
 from tilewright.service.routes import kernels, results, status, sweeps, tilings, timelines, uploads, wanted
 from tilewright.service.service import Service
 from tilewright.service.settings import Tokens
@@ -48,7 +48,7 @@ ROUTERS = [
 def create_app(db: Database, tokens: Tokens | None, stopping: threading.Event) -> ASGIApp:
     api = create_api()
     service = api.state.service = Service(db, stopping)
-    return Observe(Access(BodyLimit(AnswerCache(api, service.tiler)), tokens))
+    return Observe(Access(BodyLimit(Shortcut(api, service.tiler)), tokens))
 
 
 def create_api() -> FastAPI:
@@ -62,11 +62,10 @@ def create_api() -> FastAPI:
         static_url="/static/docs",
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         lifespan=_lifespan,
-        routes=list(tilings.router_for(ops).routes),  # first, and with no router in between, for speed
+        routes=list(tilings.router_for(ops).routes),  # with no router in between, so `Shortcut` finds them
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     errors.install(api)
-    api.add_exception_handler(Damaged, lambda request, error: errors.problem(503, str(error)))
     for router in (timelines.router_for(ops), kernels.router_for(ops), sweeps.router_for(ops), *ROUTERS):
         api.include_router(router)
     dashboard.install(api)

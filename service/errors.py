@@ -7,10 +7,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
-from tilewright.db.database import Unavailable
+from tilewright.db.database import Damaged, Unavailable
 from tilewright.db.sweeps import QueueFull
 from tilewright.tiling.errors import Refused, describe
 from tilewright.tiling.registry import UnknownOp
+
+FAILURES = (Refused, Unavailable, Damaged)
 
 
 class Problem(BaseModel):
@@ -41,17 +43,21 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return JSONResponse({"detail": detail}, status, headers)
 
 
+def problem_of(failure: Exception) -> JSONResponse:
+    if isinstance(failure, Refused):
+        return problem({UnknownOp: 404, QueueFull: 429}.get(type(failure), 422), str(failure))
+    return problem(503, str(failure), {"Retry-After": "1"} if isinstance(failure, Unavailable) else None)
+
+
 def install(app: FastAPI) -> None:
-    @app.exception_handler(Refused)
-    async def refused(request: Request, refusal: Refused) -> JSONResponse:
-        return problem({UnknownOp: 404, QueueFull: 429}.get(type(refusal), 422), str(refusal))
+    async def failed(request: Request, failure: Exception) -> JSONResponse:
+        return problem_of(failure)
+
+    for kind in FAILURES:
+        app.add_exception_handler(kind, failed)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
         # A location starts with "body", "query" or "path", which the caller knows.
         causes = [{**cause, "loc": cause["loc"][1:] or cause["loc"]} for cause in error.errors()]
         return problem(422, str(describe(causes)))
-
-    @app.exception_handler(Unavailable)
-    async def unavailable(request: Request, error: Unavailable) -> JSONResponse:
-        return problem(503, str(error), {"Retry-After": "1"})

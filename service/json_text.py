@@ -14,6 +14,12 @@ MAX_VALUES = 2_000_000
 MAX_PART_BYTES = 1 << 16
 
 
+def parse_body(content_type: str, text: bytes) -> Any:
+    if content_type.partition(";")[0].strip().lower() != "application/json":
+        raise Refused(f"the Content-Type header is {content_type[:64]!r}: it must be application/json")
+    return parse_json(text)
+
+
 def parse_json(text: bytes) -> Any:
     if len(text) <= MAX_PART_BYTES:
         return json_text.parse_json(text)

@@ -37,11 +37,13 @@ class Struct:
         self._packer = struct.Struct("<" + "".join(member.format[1:] for member in members))
         self.size = self._packer.size
         self._slots: dict[str, int | slice] = {}
-        self._slot_count = 0
-        for member in members:
-            start = self._slot_count
-            self._slots[member.name] = start if member.length is None else slice(start, start + member.length)
-            self._slot_count += member.length or 1
+        self._places: dict[str, tuple[int, int]] = {}
+        slot = at = 0
+        for name, c_type, length in members:
+            size = struct.calcsize("<" + _CODES[c_type])
+            self._slots[name] = slot if length is None else slice(slot, slot + length)
+            self._places[name] = (at, size)
+            slot, at = slot + (length or 1), at + (length or 1) * size
 
     def pack(self, values: Mapping[str, Any]) -> bytes:
         """An array that is given too few values ends in zeros. A value that does not fit is refused."""
@@ -69,9 +71,8 @@ class Struct:
 
     def locate(self, name: str, index: int = 0) -> tuple[int, int]:
         """The byte offset and size of a member, or of one entry of an array."""
-        position = [member.name for member in self.members].index(name)
-        size = struct.calcsize("<" + _CODES[self.members[position].c_type])
-        return sum(struct.calcsize(member.format) for member in self.members[:position]) + index * size, size
+        at, size = self._places[name]
+        return at + index * size, size
 
     def c_declaration(self) -> str:
         lines = "".join(f"    {_declare(member)};\n" for member in self.members)

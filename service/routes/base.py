@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from tilewright.db.database import Database
 from tilewright.service.errors import documented
-from tilewright.service.json_text import MAX_PART_BYTES, parse_json
+from tilewright.service.json_text import MAX_PART_BYTES, parse_body
 from tilewright.service.middleware.body import BODY
 from tilewright.service.service import Service
 from tilewright.service.tiler import Tiler
@@ -57,10 +57,7 @@ def _require_once_each(request: Request) -> None:
 
 
 def read_json(request: Request) -> Any:
-    content_type = request.headers.get("content-type", "")
-    if content_type.partition(";")[0].strip().lower() != "application/json":
-        raise Refused(f"the Content-Type header is {content_type[:64]!r}: it must be application/json")
-    return parse_json(request.scope[BODY])
+    return parse_body(request.headers.get("content-type", ""), request.scope[BODY])
 
 
 def make_router(tag: str, *statuses: int) -> APIRouter:

@@ -7,11 +7,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, Field, create_model
 from pydantic_core import to_json
-from starlette.types import Receive, Scope, Send
 
+from tilewright.service.errors import documented
 from tilewright.service.json_text import with_op
-from tilewright.service.middleware.cache import REPEATABLE, send_json
-from tilewright.service.routes.base import Items, TheTiler, make_router, read_json, tiler_of
+from tilewright.service.routes.base import Items, TheTiler, make_router, read_json
 from tilewright.service.routes.schemas import (
     EXAMPLE_SOC,
     body_of,
@@ -43,45 +42,34 @@ class Refusal(BaseModel):
     error: str
 
 
-class _DirectRoute(APIRoute):
-    """Hands the body straight to its endpoint: solving dependencies would cost more than the tiling."""
+class OpRoute(APIRoute):
+    """Describes an op's body and answer. `middleware/shortcut.py` serves it."""
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.app = self._respond
+    def __init__(self, op: Op) -> None:
+        body = body_of(op, "Tiling", Preference, dict(op.example))
 
-    async def _respond(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        answer, receipt = await self.endpoint(request, read_json(request))
-        text = to_json(answer)
-        scope[REPEATABLE] = (text, receipt)
-        await send_json(send, text)
+        async def describe(fields: body) -> None: ...  # type: ignore[valid-type]
+
+        super().__init__(
+            f"/tiling/{op.name}",
+            describe,
+            name="tile",
+            methods=["POST"],
+            summary=op.summary,
+            tags=["tilings"],
+            response_model=Answer,
+            responses=documented(401, 403, 422, 413),
+        )
+        self.op = op
 
 
-async def _tile(request: Request, op: Op, fields: object) -> tuple[Answer, Receipt]:
-    return await (await tiler_of(request)).tile(*parse_request(with_op(fields, op)))
-
-
-def _add_route(router: APIRouter, op: Op) -> None:
-    body = body_of(op, "Tiling", Preference, dict(op.example))
-
-    async def tile(request: Request, fields: body) -> tuple[Answer, Receipt]:  # type: ignore[valid-type]
-        return await _tile(request, op, fields)
-
-    router.add_api_route(
-        f"/tiling/{op.name}",
-        tile,
-        methods=["POST"],
-        summary=op.summary,
-        response_model=Answer,
-        route_class_override=_DirectRoute,
-    )
+async def tile(tiler: Tiler, op: Op, fields: object) -> tuple[Answer, Receipt]:
+    return await tiler.tile(*parse_request(with_op(fields, op)))
 
 
 def router_for(ops: tuple[Op, ...]) -> APIRouter:
     router = make_router("tilings", 413)
-    for op in ops:
-        _add_route(router, op)
+    router.routes += map(OpRoute, ops)
     router.post("/tiling/{op}", include_in_schema=False)(tile_by_name)
     typed = create_model("Batch", __base__=Batch, __doc__=Batch.__doc__, workloads=(workloads_of(ops), ...))
     body: Any = Annotated[typed, with_example({"soc": EXAMPLE_SOC, "workloads": example_workloads(ops)})]
@@ -94,9 +82,9 @@ def router_for(ops: tuple[Op, ...]) -> APIRouter:
     return router
 
 
-async def tile_by_name(request: Request, op: str) -> Any:
+async def tile_by_name(request: Request, tiler: TheTiler, op: str) -> Any:
     """Another letter case, or a 404 that lists the ops."""
-    return (await _tile(request, find_op(op), read_json(request)))[0]
+    return (await tile(tiler, find_op(op), read_json(request)))[0]
 
 
 async def _tile_many(request: Request, tiler: Tiler, batch: Batch) -> Response:

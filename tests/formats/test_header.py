@@ -9,7 +9,8 @@ from support.header import call_for, elsewhere, printed_for, run_calls
 from support.vectors import OP_NAMES, ROOT
 from tilewright.client import Offline, Refused
 from tilewright.formats.export import export
-from tilewright.kernels.check import require_safe
+from tilewright.kernels.check import check, require_safe
+from tilewright.tiling.patches import unpatch
 from tilewright.tiling.workloads import parse_workload
 
 SOC = "Ascend950PR_9599"
@@ -83,6 +84,23 @@ def test_every_op_answers_as_the_service_does_at_other_offsets_and_scalars(tmp_p
     assert {answer["source"] for answer in answers[::2]} == {"measured"}
     found = run_calls(tmp_path, header_of(results.values()), map(call_for, asked))
     assert found == list(map(printed_for, answers))
+
+
+def test_a_tiling_that_differs_from_a_safe_one_only_by_its_patches_is_safe():
+    """The header and the service both rely on it, and check only the first."""
+    draw, compared = random.Random(1), set()
+    for request, kernel in itertools.product(examples(draw), ("cann", "tilewright")):
+        fields = {**request, "soc": SOC, "kernel": kernel}
+        try:
+            first, second = parse_workload(fields), parse_workload(elsewhere(fields, draw))
+            plan = first.plan()
+            moved = second.plan(plan.knobs)
+        except Refused:
+            continue
+        if moved.tiling != plan.tiling and unpatch(second, moved) == unpatch(first, plan):
+            assert check(second, moved.tiling) == check(first, plan.tiling) == []
+            compared.add(first.op.name)
+    assert compared >= {"view_copy", "textract", "select_with_bytes_mask", "clamp"}
 
 
 def test_finalists_are_tried_in_order_until_the_offsets_divide(tmp_path):

@@ -128,7 +128,7 @@ def test_the_largest_batch_and_sweep_are_taken_until_the_queue_is_full(tmp_path)
     body = {"soc": SOC, "workloads": [{**CLAMP, "shape": [1 + size]} for size in range(MAX_WORKLOADS)]}
     with Server(tmp_path, "--no-worker") as server:
         items = server.http.post("/tilings", json=body).json()["items"]
-        assert [item["tiling_data"]["elements"] for item in items] == list(range(1, MAX_WORKLOADS + 1))
+        assert [item["tiling_data"]["columns"] for item in items] == list(range(1, MAX_WORKLOADS + 1))
         assert server.http.post("/sweeps", json=body).json()["total"] == MAX_WORKLOADS
         statuses = [
             server.http.post("/sweeps", json={"soc": SOC, "workloads": [CLAMP]}).status_code
