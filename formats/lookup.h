@@ -9,6 +9,7 @@
 #include <initializer_list>
 #include <iterator>
 #include <optional>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -363,8 +364,8 @@ struct Mask {
     int64_t* first = end;
     const auto prepend = [&first](int64_t a, int64_t b) { *--first = b, *--first = a; };
     // Pairs of a size and the mask's stride, with each axis merged into the next where the mask allows.
-    prepend(Inner(shape, 0), 1);
     int64_t mask_stride = Inner(mask.shape, 0);
+    prepend(Inner(shape, 0), mask_stride >= Inner(shape, 0));
     for (size_t back = 1; back < shape.size; ++back) {
         const int64_t size = Inner(shape, back), mask_size = Inner(mask.shape, back);
         const int64_t step = mask_size > 1 ? mask_stride : 0;
@@ -375,7 +376,7 @@ struct Mask {
         }
         mask_stride *= mask_size;
     }
-    if (end - first == 2) prepend(1, first[0]);
+    if (end - first == 2) prepend(1, first[0] * first[1]);
     prepend(mask.scalar_where_zero, mask.reuse);
     prepend(kDtypeBits[size_t(dtype)] / 8, kDtypeBits[size_t(mask.dtype)] / 8);
     const Ints merged(first, size_t(end - first));
@@ -385,14 +386,39 @@ struct Mask {
 struct Bound {
     enum { kNone, kScalar, kTensor } kind = kNone;
     uint64_t bits = 0;  // of a scalar
+    std::optional<Ints> shape = {};  // of a tensor that broadcasts
 };
 
-[[nodiscard]] static inline bool FindClamp(const Target& target, Dtype dtype, const Ints& shape, Bound lower,
-                                           Bound upper, Launch& launch) {
+[[nodiscard]] static inline bool FindClamp(const Target& target, Dtype dtype, const Ints& shape,
+                                           const Bound& lower, const Bound& upper, Launch& launch) {
     using namespace detail;
+    const Ints &lows = lower.shape ? *lower.shape : shape, &highs = upper.shape ? *upper.shape : shape;
+    if (shape.size > kMaxRank || !Outer(shape) || !Outer(lows) || !Outer(highs)) return Miss(launch);
     if (!Fits(lower.bits | upper.bits, dtype)) return Miss(launch);
-    return Find("clamp", target, {int64_t(dtype), Outer(shape), lower.kind, upper.kind},
-                {{"min", lower.bits}, {"max", upper.bits}}, launch);
+    int64_t geometry[7 + 3 * kMaxRank];
+    int64_t* const end = geometry + 7 + 3 * kMaxRank;
+    int64_t* first = end;
+    const auto prepend = [&first](int64_t a, int64_t b, int64_t c) { *--first = c, *--first = b, *--first = a; };
+    if (Outer(lows) != Outer(shape) || Outer(highs) != Outer(shape)) {
+        // A size and both bounds' strides, with each axis merged into the next where the bounds allow.
+        int64_t low_stride = 1, high_stride = 1;
+        for (size_t back = 0; back < shape.size; ++back) {
+            const int64_t size = Inner(shape, back);
+            const int64_t low = Inner(lows, back) > 1 ? low_stride : 0;
+            const int64_t high = Inner(highs, back) > 1 ? high_stride : 0;
+            if (first != end && low == first[0] * first[1] && high == first[0] * first[2]) {
+                first[0] *= size;
+            } else if (size > 1) {
+                prepend(size, low, high);
+            }
+            low_stride *= Inner(lows, back), high_stride *= Inner(highs, back);
+        }
+        if (end - first == 3) prepend(1, first[0] * first[1], first[0] * first[2]);
+    }
+    prepend(Outer(shape), lower.kind, upper.kind);
+    *--first = int64_t(dtype);
+    return Find("clamp", target, Ints(first, size_t(end - first)), {{"min", lower.bits}, {"max", upper.bits}},
+                launch);
 }
 
 enum class PadMode { kConstant, kReflect, kReplicate };

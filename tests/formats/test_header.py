@@ -103,6 +103,20 @@ def test_a_tiling_that_differs_from_a_safe_one_only_by_its_patches_is_safe():
     assert compared >= {"view_copy", "textract", "select_with_bytes_mask", "clamp"}
 
 
+def test_masks_and_bounds_that_broadcast_are_found(tmp_path):
+    common = {"soc": "Ascend910B2", "dtype": "int8", "shape": [3, 1, 4, 40]}
+    shapes = [*map(list, itertools.product(*({1, size} for size in common["shape"]))), [40], []]
+    asked = [{**common, "op": "select_with_bytes_mask", "mask_shape": it, "scalar": 1} for it in shapes]
+    tensor = {**common, "op": "clamp", "min": "tensor"}
+    asked += [{**tensor, "min_shape": it, "max": 5} for it in shapes]
+    asked += [{**tensor, "min_shape": [4, 1], "max": "tensor", "max_shape": it} for it in shapes]
+    results = {parse_workload(fields).key: made_up_result(fields, {"buffers": 2}) for fields in asked}
+    answers = Offline("".join(export(results.values(), "jsonl", verify=require_safe)).encode()).batch(asked)
+    assert {answer["source"] for answer in answers} == {"measured"}
+    found = run_calls(tmp_path, header_of(results.values()), map(call_for, asked))
+    assert found == list(map(printed_for, answers))
+
+
 def test_finalists_are_tried_in_order_until_the_offsets_divide(tmp_path):
     result = made_up_result(write(8, 4096), {"widen": 4}, {"widen": 2, "cores": 3})
     asked = [write(40, 12), write(2, 4), write(4, 6), write(1, 0), write(0, 3)]

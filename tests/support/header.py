@@ -88,6 +88,11 @@ def _list(*items):
     return "{" + ", ".join(map(str, items)) + "}"
 
 
+def _bound(bound, shape):
+    broadcast = [] if shape is None else [f"Ints{_list(*shape)}" if shape else "Ints{1}"]
+    return _list(f"Bound::k{bound.kind.name.title()}", f"{bound.bits}u", *broadcast)
+
+
 def _dtype(name):
     return f"Dtype::k{name.capitalize()}"
 
@@ -128,6 +133,6 @@ _ARGUMENTS = {
     "clamp": lambda request: (
         "FindClamp",
         _list(*request.shape),
-        *(_list(f"Bound::k{bound.kind.name.title()}", f"{bound.bits}u") for bound in request.bounds),
+        *map(_bound, request.bounds, (request.min_shape, request.max_shape)),
     ),
 }
