@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -102,20 +102,26 @@ class Clamp(Request):
         return Bound(name, Kind.SCALAR, scalar_bits(name, value, self.dtype))
 
     @property
+    def kinds(self) -> tuple[Kind, Kind]:
+        lower, upper = self.bounds
+        return lower.kind, upper.kind
+
+    @property
     def bound_shapes(self) -> dict[str, tuple[int, ...]]:
         shapes = {"min": self.min_shape, "max": self.max_shape}
         return {name: self.shape if sizes is None else sizes for name, sizes in shapes.items()}
 
     @property
     def input_shapes(self) -> dict[str, tuple[int, ...]]:
-        tensors = [bound.name for bound in self.bounds if bound.kind == Kind.TENSOR]
-        return {"x": self.shape, **{name: self.bound_shapes[name] for name in tensors}}
+        tensors = {it.name: self.bound_shapes[it.name] for it in self.bounds if it.kind == Kind.TENSOR}
+        return {"x": self.shape, **tensors}
 
     @cached_property
     def axes(self) -> tuple[Axis, ...]:
         """A bound that is no tensor steps as `x` does, which never keeps axes from merging."""
         if self.min_shape is self.max_shape is None:
-            return merged((), (), Axis(prod(self.shape), 1, (1, 1)))
+            elements = prod(self.shape)
+            return Axis(1, elements, (elements, elements)), Axis(elements, 1, (1, 1))
         steps = [steps_over(self.shape, f"{name}_shape", it) for name, it in self.bound_shapes.items()]
         axes = [axis for axis in zip(self.shape, *steps, strict=True) if axis[0] > 1] or [(1, 1, 1)]
         sizes, *steps_by_bound = zip(*axes, strict=True)
@@ -123,7 +129,7 @@ class Clamp(Request):
 
     @property
     def broadcasts(self) -> bool:
-        return any(0 in axis.steps for axis in self.axes)
+        return self.axes[0].size > 1 or 0 in self.axes[-1].steps
 
     def geometry(self) -> tuple[int, ...]:
         flat = (CODE[self.dtype], prod(self.shape), *[bound.kind.value for bound in self.bounds])
@@ -180,23 +186,16 @@ def plan(request: Clamp, platform: Platform, knobs: ClampKnobs) -> Plan:
     grid = cutter.grid(knobs, columns, wanted, fitting, "tile")
     core_tasks = deal(grid.tasks, cores)
 
-    tile = _ub_tile(request, platform, grid.rows, grid.columns)
-    ub = grid.ub | ({"work": tile.work_bytes} if tile.work_bytes else {})
+    tile = UbTile(request.dtype, request.kinds, platform.soc.arch, grid.rows, grid.columns)
+    ub = grid.ub | ({"work": work} if (work := tile.work_bytes) else {})
     room = elementwise.ub_capacity(platform) - sum(ub.values())
     buffers = elementwise.choose_buffers(knobs, core_tasks, room // tile.set_bytes)
     ub = dict.fromkeys((*request.input_shapes, "y"), buffers * tile.nbytes) | ub
     elementwise.require_fit(sum(ub.values()), platform)
 
     lower, upper = request.bounds
-    data = STRUCT.pack(
-        {
-            "min_bits": lower.bits,
-            "max_bits": upper.bits,
-            **grid.fields(core_tasks, buffers, "min", "max"),
-            "dtype": DTYPES.index(request.dtype),
-            "min_kind": lower.kind,
-            "max_kind": upper.kind,
-        }
+    data = grid.pack(
+        STRUCT, (lower.bits, upper.bits), core_tasks[0], buffers, DTYPES.index(request.dtype), *tile.kinds
     )
     rows = {"row_axis": grid.row_axis, "rows": grid.rows} if request.broadcasts else {}
     chosen = ClampKnobs(cores=len(core_tasks), buffers=buffers, tile=grid.columns, **rows)
@@ -207,19 +206,19 @@ def _cutter(request: Clamp, platform: Platform) -> Cutter:
     return Cutter(request.axes, WIDTH[request.dtype], WIDTH[request.dtype], platform)
 
 
-def _ub_tile(request: Clamp, platform: Platform, rows: int, columns: int) -> UbTile:
-    return UbTile(
-        request.dtype, tuple(bound.kind for bound in request.bounds), platform.soc.arch, rows, columns
-    )
-
-
 def _fitting(request: Clamp, cutter: Cutter, buffers: int) -> int:
     """How many elements, padding included, a tile can have."""
-    least = _ub_tile(request, cutter.platform, 1, 1)
+    elements, nbytes = _least_tile(request.dtype, request.kinds, cutter.platform.soc.arch, buffers)
+    return max(cutter.room // nbytes * elements, UB_BLOCK // cutter.width)
+
+
+@cache
+def _least_tile(dtype: str, kinds: tuple[Kind, ...], arch: Arch, buffers: int) -> tuple[int, int]:
+    """The elements and all the UB of the smallest tile that wastes none."""
+    least = UbTile(dtype, kinds, arch, 1, 1)
     if least.in_words:  # then the masks fill whole blocks
-        least = least._replace(columns=4 * REGISTER_BYTES // cutter.width)
-    times = cutter.room // (buffers * least.set_bytes + least.work_bytes)
-    return max(times * least.pitch, UB_BLOCK // cutter.width)
+        least = least._replace(columns=4 * REGISTER_BYTES // WIDTH[dtype])
+    return least.pitch, buffers * least.set_bytes + least.work_bytes
 
 
 def proposals(request: Clamp, platform: Platform) -> Iterator[ClampKnobs]:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, dense_strides, round_up
 from tilewright.tiling.builtin import elementwise
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.records import Array
+from tilewright.tiling.records import Array, Records
 from tilewright.tiling.socs import MAX_BURSTS, Platform
 from tilewright.tiling.structs import Member, Struct
 from tilewright.tiling.values import Natural, Positive
@@ -68,30 +67,22 @@ class Grid(NamedTuple):
 
     @property
     def tasks(self) -> int:
-        *leading, row = self.axes
-        planes = prod(axis.size for axis in leading) // self.along.size
-        return planes * ceil_div(self.along.size, self.rows) * ceil_div(row.size, self.columns)
+        outermost, along, row = self.axes[0], self.along, self.axes[-1]
+        planes = outermost.size * outermost.stride // (along.size * row.size)
+        return planes * ceil_div(along.size, self.rows) * ceil_div(row.size, self.columns)
 
     @property
     def ub(self) -> dict[str, int]:
         return {"spread": spread_bytes(self.rows)} if _spreads(self.axes) else {}
 
-    def fields(self, core_tasks: Sequence[int], buffers: int, *operands: str) -> dict[str, Any]:
+    def pack(self, struct: Records, before: Sequence[int], share: int, buffers: int, *after: int) -> bytes:
+        """`MEMBERS` lie between the struct's own. All values fit once the buffers do."""
         *leading, row = self.axes
         along = leading.pop(self.row_axis)
-        records = [axis for axis in (along, *reversed(leading)) if axis.size > 1]
-        return {
-            "columns": row.size,
-            "core_tasks": core_tasks[0],
-            "tile_rows": self.rows,
-            "tile_columns": self.columns,
-            "rank": len(records),
-            "spreads": sum((step == 0) << operand for operand, step in enumerate(row.steps)),
-            "buffers": buffers,
-            "size": [axis.size for axis in records],
-            "stride": [axis.stride for axis in records],
-            **{f"{name}_step": [axis.steps[at] for axis in records] for at, name in enumerate(operands)},
-        }
+        records = [(size, stride, *steps) for size, stride, steps in (along, *reversed(leading)) if size > 1]
+        spreads = sum([1 << operand for operand, step in enumerate(row.steps) if not step])
+        own = (row.size, share, self.rows, self.columns, len(records), spreads, buffers)
+        return struct.pack_rows((*before, *own, *after), records)
 
 
 def spread_bytes(rows: int) -> int:
@@ -113,8 +104,8 @@ def merged(sizes: Sequence[int], steps: Sequence[Sequence[int]], row: Axis) -> t
     axes = [row]
     for size, *own in reversed(list(zip(sizes, *steps, strict=True))):
         inner = axes[0]
-        if tuple(own) == _after(inner).steps:
-            axes[0] = inner._replace(size=inner.size * size)
+        if own == [inner.size * step for step in inner.steps]:
+            axes[0] = Axis(inner.size * size, inner.stride, inner.steps)
         elif size > 1:
             axes.insert(0, Axis(size, inner.size * inner.stride, tuple(own)))
     if len(axes) > MAX_AXES + 1:
@@ -122,11 +113,10 @@ def merged(sizes: Sequence[int], steps: Sequence[Sequence[int]], row: Axis) -> t
             f"broadcasting turns on and off so often that {len(axes) - 1} leading axes remain after merging: "
             f"the limit is {MAX_AXES}"
         )
-    return tuple(axes) if len(axes) > 1 else (_after(axes[0]), *axes)
-
-
-def _after(axis: Axis) -> Axis:
-    return Axis(1, axis.size * axis.stride, tuple(axis.size * step for step in axis.steps))
+    if len(axes) == 1:
+        size, _, own_steps = axes[0]
+        axes.insert(0, Axis(1, size, tuple([size * step for step in own_steps])))
+    return tuple(axes)
 
 
 def _spreads(axes: Sequence[Axis]) -> bool:
@@ -143,7 +133,7 @@ class Cutter(NamedTuple):
 
     @property
     def elements(self) -> int:
-        return prod(axis.size for axis in self.axes)
+        return self.axes[0].size * self.axes[0].stride
 
     @property
     def room(self) -> int:
@@ -161,23 +151,24 @@ class Cutter(NamedTuple):
         `knob` is the name under which `columns` was given.
         """
         row, spreads = self.axes[-1], _spreads(self.axes)
-        row_axis = knobs.row_axis
+        row_axis, row_axes = knobs.row_axis, self._row_axes
         if row_axis is None:
             # The innermost axis keeps a tile contiguous, unless it is too short to make one worth a transfer.
-            row_axis = self._row_axes[-1] if 4 * self.axes[-2].size * row.size >= wanted else self._longest
-        if row_axis not in self._row_axes:
-            raise Refused(f"knobs.row_axis is {row_axis}: here it must be one of {self._row_axes}")
+            row_axis = row_axes[-1] if 4 * self.axes[-2].size * row.size >= wanted else self._longest
+        if row_axis not in row_axes:
+            raise Refused(f"knobs.row_axis is {row_axis}: here it must be one of {row_axes}")
         along = self.axes[row_axis]
         most_rows = self._most_rows(along)
         most_columns = min(row.size, MAX_SPREAD_ROW_BYTES // self.operand_width) if spreads else row.size
 
-        widest = min(wanted, most_columns)
-        if knobs.rows:
-            widest = min(widest, max(fitting // knobs.rows // UB_BLOCK, 1) * UB_BLOCK)
-        elif (0, 1) in zip(along.steps, row.steps, strict=True):
-            sharing = max(wanted // min(most_rows, _SHARING_ROWS), _SHARING_ROW_BYTES // self.width)
-            widest = min(widest, sharing)
-        columns = columns or min(elementwise.even_tile(row.size, widest, self.width), most_columns)
+        if columns is None:
+            widest = min(wanted, most_columns)
+            if knobs.rows:
+                widest = min(widest, max(fitting // knobs.rows // UB_BLOCK, 1) * UB_BLOCK)
+            elif (0, 1) in zip(along.steps, row.steps, strict=True):
+                sharing = max(wanted // min(most_rows, _SHARING_ROWS), _SHARING_ROW_BYTES // self.width)
+                widest = min(widest, sharing)
+            columns = min(elementwise.even_tile(row.size, widest, self.width), most_columns)
         _require_at_most(knob, columns, most_columns)
 
         tallest = min(most_rows, ceil_div(wanted, columns), fitting // round_up(columns))
@@ -198,6 +189,8 @@ class Cutter(NamedTuple):
     def _row_axes(self) -> list[int]:
         """The values that a tile spreads must be neighbours, as they always are along the innermost axis."""
         *leading, row = self.axes
+        if 0 not in row.steps:
+            return list(range(len(leading)))
         return [
             index
             for index, axis in enumerate(leading)

@@ -122,20 +122,10 @@ def plan(request: MaskedFill, platform: Platform, knobs: SelectKnobs) -> Plan:
     ub["temp"] = _choose_temp(tile, platform, knobs.temp_bytes, sum(ub.values()))
     elementwise.require_fit(sum(ub.values()), platform)
 
-    data = STRUCT.pack(
-        {
-            "scalar_bits": request.bits,
-            **grid.fields(core_tasks, buffers, "mask"),
-            "ub_pitch": tile.pitch,
-            "ub_mask_pitch": tile.mask_pitch,
-            "temp_bytes": ub["temp"],
-            "shared_rows": 0 if any(grid.along.steps) else tile.shared_rows(ub["temp"], arch),
-            "width": width,
-            "mask_width": mask_width,
-            "fill_where_zero": request.scalar_where == "mask_zero",
-            "reuse_mask": request.reuse_mask,
-        }
-    )
+    shared_rows = 0 if any(grid.along.steps) else tile.shared_rows(ub["temp"], arch)
+    sizes = (tile.pitch, tile.mask_pitch, ub["temp"], shared_rows, width, mask_width)
+    flags = (request.scalar_where == "mask_zero", request.reuse_mask)
+    data = grid.pack(STRUCT, (request.bits,), core_tasks[0], buffers, *sizes, *flags)
     chosen = SelectKnobs(
         cores=len(core_tasks),
         buffers=buffers,
