@@ -72,7 +72,7 @@ def settle(connection: sa.Connection, keys: Collection[str], afresh: bool = Fals
         connection.execute(
             results.update().where(results.c.study == of).values(latest=sa.bindparam("counts")), rows
         )
-    for study, result in standing.items() if afresh else ():
+    for study, result in stored.items() if afresh else ():
         restate(connection, study, result, bars[result.key])
 
 

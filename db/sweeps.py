@@ -31,6 +31,7 @@ class QueueFull(Refused):
 
 
 class SweepRequest(Target):
+    name: str | None = Field(None, max_length=MAX_NAME_LENGTH, description="Such as its file's")
     kernel: Word | None = Field(
         None, description="A kernel's name, or `all`. Without it, the first that serves each workload"
     )
@@ -54,8 +55,10 @@ class FileSweep(SweepRequest):
 
 class Sweep(Value):
     id: str
+    name: str | None
     status: Status = Field(description="`failed` if no workload got a result")
     soc: str
+    kernel: str | None
     device: DeviceKind
     cache: Cache
     trials: int | None
@@ -109,10 +112,9 @@ def add_sweep(
     sweep_id = sweep_id or secrets.token_hex(8)
     soc = find_platform(request.soc, request.cores, request.ub_bytes).soc.name
     shared = {"sweep": sweep_id, "soc": soc, "cache": request.cache}
-    defaults = request.model_dump(include=set(Target.model_fields), exclude_none=True)
     rows: list[dict[str, Any]] = []
     distinct: dict[str, dict[str, Any]] = {}
-    for row, workload in _admitted(request, defaults, soc):
+    for row, workload in admitted(request):
         rows.append(row)
         if workload and workload.key not in distinct:
             distinct[workload.key] = {
@@ -127,7 +129,9 @@ def add_sweep(
     with db.write() as connection:
         now = connection.execute(sa.select(Now())).scalar_one()
         insert = db.upsert(sweeps).values(
-            **request.model_dump(include={"device", "cache", "trials", "seconds", "stock", "profile"}),
+            **request.model_dump(
+                include={"name", "kernel", "device", "cache", "trials", "seconds", "stock", "profile"}
+            ),
             id=sweep_id,
             status="queued" if distinct else "failed",
             soc=soc,
@@ -159,10 +163,10 @@ def add_sweep(
     return sweep
 
 
-def _admitted(
-    request: SweepRequest, defaults: dict[str, Any], soc: str
-) -> Iterator[tuple[dict[str, Any], Workload | None]]:
+def admitted(request: SweepRequest) -> Iterator[tuple[dict[str, Any], Workload | None]]:
     """Each row of the results, with its workload unless that is refused."""
+    soc = find_platform(request.soc, request.cores, request.ub_bytes).soc.name
+    defaults = request.model_dump(include=set(Target.model_fields), exclude_none=True)
     for index, fields in enumerate(request.workloads):
         row = {"key": None, "kernel": None, "count": 1, "error": None, "workload": None, **_labels(fields)}
         row |= Profiled().model_dump()

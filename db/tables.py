@@ -63,6 +63,8 @@ sweeps = sa.Table(
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.Column("profile", sa.JSON(none_as_null=True)),  # the ranking of a profile's other kernels
+    sa.Column("name", Words),
+    sa.Column("kernel", Words),
     sa.Column("held_up_by", Words),  # why a worker last passed one of its studies on
     sa.Column("stock", sa.Boolean, nullable=False, server_default=sa.false()),
 )

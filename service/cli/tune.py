@@ -1,6 +1,7 @@
 """`tilewright tune`: a sweep with no server."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -48,10 +49,14 @@ def tune(
     from tilewright.service.cli import report
     from tilewright.service.sweep_files import read_sweep
     from tilewright.tiling.errors import Refused
+    from tilewright.tiling.workloads import MAX_NAME_LENGTH
 
     target = options.given(soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes)
-    source = sys.stdin.buffer if str(file) == "-" else file
-    request = read_sweep(source, **target, cache=cache, trials=trials, seconds=seconds, stock=stock)
+    name = os.fsencode(file.name).decode(errors="replace")[:MAX_NAME_LENGTH] if str(file) != "-" else None
+    source = sys.stdin.buffer if name is None else file
+    request = read_sweep(
+        source, **target, name=name, cache=cache, trials=trials, seconds=seconds, stock=stock
+    )
     if not request.workloads:
         _print_profile(request.profile, as_json, all_rows)
         raise Refused("nothing in the profile can be tuned")

@@ -30,7 +30,9 @@ _results = sa.table("results", *map(sa.column, ("study", "kernel_version", "mode
 
 def upgrade() -> None:
     op.rename_table("demand", "wanted")
-    op.add_column("sweeps", sa.Column("held_up_by", sa.Text))
+    op.execute("UPDATE wanted SET default_us = NULL, best_us = NULL")  # they ignored the rule for a winner
+    for name in ("name", "kernel", "held_up_by"):
+        op.add_column("sweeps", sa.Column(name, sa.Text))
     op.add_column("results", sa.Column("workload", sa.JSON))
     op.add_column("results", sa.Column("kernel_version", sa.Text))
     op.add_column("results", sa.Column("model_version", sa.Text))
