@@ -32,8 +32,8 @@ from tilewright.tiling.launches import Tiling
 from tilewright.tiling.socs import MAX_BURSTS
 from tilewright.tiling.structs import Struct
 
-# Basic blocks: once a core, more for each leading axis, and for each operand that a tile has to fill.
-_START_BLOCKS, _AXIS_BLOCKS, _BROADCAST_BLOCKS = 47, 9, 30
+_START_BLOCKS, _AXIS_BLOCKS = 47, 9  # basic blocks of a core, and more for each leading axis
+_SPREAD_BLOCKS, _DOUBLING_BLOCKS = 35, 5  # of `Spread`, and of each step of `Replicate`
 
 
 class Tile(NamedTuple):
@@ -147,10 +147,12 @@ class Grid:
 
     def scalar_work(self, tiling: Tiling, operands: Iterable[Tiled], task: float) -> ScalarWork:
         """`task` is what a tile takes if nothing broadcasts."""
-        several_rows = self._fields["tile_rows"] > 1
-        filled = sum(not it.strides[-1] or (several_rows and not it.strides[-2]) for it in operands)
+        doublings = (self._fields["tile_rows"] - 1).bit_length()
+        for *_, row_stride, column_stride in (operand.strides for operand in operands):
+            task += 0 if column_stride else _SPREAD_BLOCKS
+            task += 0 if row_stride or not doublings else (1 + doublings) * _DOUBLING_BLOCKS
         start = _START_BLOCKS + _AXIS_BLOCKS * self._fields["rank"]
-        return ScalarWork(start, task + _BROADCAST_BLOCKS * filled, struct=tiling.data)
+        return ScalarWork(start, task, struct=tiling.data)
 
     def _outermost_first(self, member: str, without_axes: int) -> list[int]:
         return self._fields[member][::-1] or [without_axes]
