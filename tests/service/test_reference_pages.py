@@ -10,7 +10,7 @@ from tilewright.db import results, sweeps, wanted
 from tilewright.formats import files, profiles
 from tilewright.formats.json_text import MAX_NESTING
 from tilewright.service import cli, cpu_runs, json_text, sweep_files
-from tilewright.service.middleware import body, cache
+from tilewright.service.middleware import body, shortcut
 from tilewright.tiling import values, workloads
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.winners import Preference
@@ -84,5 +84,5 @@ def test_the_table_of_limits_holds_the_values_in_force():
         *(values.MAX_RANK, values.MAX_INTEGER, values.MAX_TENSOR_BYTES, workloads.MAX_NAME_LENGTH),
         *(sweeps.MAX_WORKLOADS, sweeps.MAX_TRIALS, sweeps.MAX_SECONDS, sweeps.MAX_QUEUED),
         *(cpu_runs.MAX_CHECKED_BYTES, cpu_runs.MAX_RUNNING, cpu_runs.MAX_WAITING, cpu_runs.RUN_DEADLINE_S),
-        *(results.MAX_PAGE, wanted.MAX_WANTED, cache.CACHED_ANSWERS),
+        *(results.MAX_PAGE, wanted.MAX_WANTED, shortcut.CACHED_ANSWERS),
     ]
