@@ -122,6 +122,8 @@ class Wrapper:
     def _struct_choice(self, key: int, selected: str | None) -> Iterator[str]:
         """Which struct GET_TILING_DATA gives."""
         registered, defaults = self.struct(key), self._default_structs
+        if registered and registered.type in defaults:
+            registered = None
         if registered:
             yield f"using TilewrightTilingData = {registered.type};"
         # A lone default also holds outside the function that registers it.
@@ -153,7 +155,8 @@ class Wrapper:
     def _struct_definitions(self) -> list[str]:
         is_ours = re.compile(rf"{self._definition.op_type}(_\d+)?").fullmatch
         structs = [struct for name, struct in self._declared.structs.items() if is_ours(name)]
-        return [*definitions(structs).values()]
+        # A struct that the kernel registers is its own, even if the host declares one of that name.
+        return [*definitions(it for it in structs if it.type not in self._default_structs).values()]
 
 
 def _decoded(part: KeyPart, bits: int) -> int | None:

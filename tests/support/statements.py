@@ -19,6 +19,7 @@ TYPES |= {
 
 # Three buffers come from global memory, one statement runs on them, and the first goes back.
 FRAME = """
+#include "op_kernel/math_util.h"
 template <typename T, typename U, typename Statement>
 void Framed(GM_ADDR *memory, Statement statement)
 {

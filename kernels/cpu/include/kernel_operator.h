@@ -31,6 +31,7 @@
 #include "runner/library.h"
 #include "runner/lists.h"
 #include "runner/masks.h"
+#include "runner/operators.h"
 #include "runner/power.h"
 #include "runner/rearranging.h"
 #include "runner/reductions.h"

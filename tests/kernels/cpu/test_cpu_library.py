@@ -1,6 +1,7 @@
 """The runner's library calls agree with NumPy, take their scratch, and are priced by their parts."""
 
 import math
+from operator import eq, ge, gt, le, lt, ne
 
 import numpy as np
 import pytest
@@ -43,6 +44,7 @@ OTHERS = {
     "ClampMax(z, x, T(2), p[0])": lambda z, x, y: np.minimum(x, 2),
     "ClampMin(z, x, y.template ReinterpretCast<uint8_t>(), T(2), p[0])": lambda z, x, y: np.maximum(x, 2),
     "Fmod(z, x, y, p[0])": lambda z, x, y: np.fmod(x, y),
+    "z.SetSize(p[0]); z = x + y; z = z * x; z = z - y; z = z / x": lambda z, x, y: ((x + y) * x - y) / x,
     "AddRelu(z, x, y, p[0])": lambda z, x, y: np.maximum(x + y, 0),
     "SubRelu(z, x, y, p[0])": lambda z, x, y: np.maximum(x - y, 0),
     "MulAddDst(z, x, y, p[0])": lambda z, x, y: x * y + z,
@@ -56,6 +58,11 @@ CROWDED = ("float", "float", "TBuf<> b; GetTPipePtr()->InitBuffer(b, p[0]); Sigm
 IN_PLACE = ("float", "float", "Silu(z, z, 64)")
 WHOLE = ("float", "float", "x.SetSize(8); Floor(z, x)")
 XOR = ("uint16_t", "uint16_t", "Xor(z, x, y, p[0])")
+BITWISE = ("int32_t", "int32_t", "z.SetSize(8); z = z & x; z = z | y")
+COMPARISONS = {
+    ("uint8_t", "float", f"x.SetSize(64); z = x {sign} y"): function
+    for sign, function in {"<": lt, ">": gt, "==": eq, "<=": le, ">=": ge, "!=": ne}.items()
+}
 WIDER = ("float", "half", "MulAddDst(z, x, y, 64, 2, {1, 1, 1, 8, 4, 4})")
 SUM = ("float", "float", "Sum(z, x, SumParams{uint32_t(p[0]), uint32_t(p[2]), uint32_t(p[1])})")
 SHAPE = "const uint32_t shape[] = {uint32_t(p[0]), uint32_t(p[1])};"
@@ -81,6 +88,8 @@ SCALARS = {
     "GetSFFValue<1>(0)": -1,
     "ScalarGetCountOfValue<0>(7)": 61,
     "ScalarCountLeadingZero(255)": 56,
+    "sbitset0(7, 1) + sbitset1(0, 40)": 5 + 2**40,
+    "Ops::Base::CeilAlign(65, 32) + Ops::Base::FloorAlign(9, 4)": 104,
     "Ceil(65, 32)": 3,
     "CeilDivision(65, 0)": 0,
 }
@@ -91,6 +100,7 @@ statements = Statements(
     *((name, name, f"{call}(z, x, p[0])") for call in FUNCTIONS for name in ("half", "float")),
     *(("float", "float", code) for code in (*OTHERS, *NEWER)),
     *(WITH_TEMP, LOSES_TEMP, CROWDED, IN_PLACE, WHOLE, XOR, WIDER, SUM, SCALAR, TRAP, *OF_MATRIX.values()),
+    *(BITWISE, *COMPARISONS),
 )
 
 
@@ -126,6 +136,18 @@ def test_a_call_with_more_operands_agrees_with_numpy(code):
 def test_xor_agrees_with_numpy():
     x, y = np.random.default_rng(0).integers(0, 1 << 16, (2, COUNT), np.uint16)
     assert (statements(XOR, x, y, p=[COUNT])[:COUNT] == x ^ y).all()
+
+
+def test_bitwise_operators_take_the_whole_target():
+    z, x, y = np.random.default_rng(0).integers(0, 1 << 31, (3, 9), np.int32)
+    assert list(statements(BITWISE, x, y, z)[:9]) == [*(z & x | y)[:8], z[8]]
+
+
+@pytest.mark.parametrize("statement", COMPARISONS)
+def test_a_comparing_operator_gives_bits(statement):
+    x, y = np.random.default_rng(0).integers(0, 3, (2, 64)).astype(np.float32)
+    wanted = np.packbits(COMPARISONS[statement](x, y), bitorder="little")
+    assert list(statements(statement, x, y)[:9]) == [*wanted, 0]
 
 
 def test_products_of_halves_add_up_in_floats():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.projects import EXAMPLE, edited, keyed, norm_body, probe, tensor
+from support.projects import EXAMPLE, PROBE, edited, keyed, norm_body, probe, tensor
 from tilewright.kernels.cpu.checker import Checker
 from tilewright.kernels.device import Timing
 from tilewright.kernels.npu.device import Npu
@@ -23,6 +23,17 @@ def output(workload, dtype, **knobs):
 def test_the_kernel_sees_the_hosts_fields_its_macros_and_the_workspace_past_the_systems():
     workload = probe([tensor([4], "float16")], copy=True, axes=[-3], scale=0.25)
     assert output(workload, np.float32) == [-1, 48, -3, 196352, 0.25, 21, 1, 16 << 20]
+
+
+def test_a_kernel_may_register_its_own_copy_of_the_hosts_struct(tmp_path):
+    own = """struct Told { uint8_t calls; uint32_t cores; uint16_t arch, spare[3]; };
+    struct ProbeData { int8_t flag; alignas(8) Told told; int16_t sizes[3]; uint64_t ub; float scale; };
+    extern"""
+    registering = "REGISTER_TILING_DEFAULT(ProbeData); GET_TILING_DATA("
+    kernel = "op_kernel/probe.cpp"
+    load(edited(PROBE, tmp_path, (kernel, "extern", own), (kernel, "GET_TILING_DATA(", registering)))
+    body = {"op": "probe", "inputs": [tensor([4])], "outputs": [tensor([8])]}
+    assert output(parse_workload(body, soc="Ascend910B2"), np.float32)[1:4:2] == [48, 196352]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
 #pragma once
 
 #include <kernel_operator.h>
+
+namespace matmul {}

@@ -104,6 +104,7 @@ struct Registers {
     float deqScale = 1;
     uint64_t accumulator = 0;  // the bits of the last sum
     uint16_t merged[4] = {};   // the pairs that the last merge took from each list
+    int64_t ticks = 0;
     uint8_t *systemWorkspace = nullptr;
     void *pipe = nullptr;
 };

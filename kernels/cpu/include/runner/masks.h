@@ -50,6 +50,7 @@ struct AscendCUtils {
         set_mask_norm();
     }
     static void ResetMask() { AscendC::ResetMask(); }
+    static int32_t GetBitSize(int32_t bytes) { return 8 * bytes; }
     static int32_t GetC0Size() { return OnCpu::BLOCK; }
     static int32_t GetC0Count(int32_t width) { return OnCpu::BLOCK / width; }
 };

@@ -64,6 +64,8 @@ private:
 };
 using half = ShortFloat<10>;
 using bfloat16_t = ShortFloat<7>;
+using float16_t = half;
+using float32_t = float;
 #define __fp16 half
 #define __bf16 bfloat16_t
 

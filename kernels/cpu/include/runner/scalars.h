@@ -3,6 +3,9 @@
 
 #include "sync.h"
 
+inline uint64_t sbitset0(uint64_t bits, int64_t place) { return bits & ~(1ull << (place & 63)); }
+inline uint64_t sbitset1(uint64_t bits, int64_t place) { return bits | 1ull << (place & 63); }
+
 namespace AscendC {
 
 constexpr uint8_t B8_BYTE_SIZE = 1, B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B64_BYTE_SIZE = 8;
@@ -15,6 +18,9 @@ constexpr uint8_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr int32_t DEFAULT_C0_SIZE = 32, BLOCK_CUBE = 16, ONE_BYTE_BIT_SIZE = 8, NCHW_CONV_ADDR_LIST_SIZE = 16;
 constexpr uint32_t F32_INF = 0x7F800000, F32_NEG_INF = 0xFF800000, F32_NAN = 0x7FC00000;
 constexpr uint64_t FULL_MASK = ~0ull;
+// Library calls leave these two in the namespace, and kernels use them.
+constexpr float PI = 3.14159265f;
+constexpr uint32_t TWO = 2;
 
 constexpr int16_t GetDataBlockSizeInBytes() { return OnCpu::BLOCK; }
 constexpr uint32_t Ceil(uint32_t amount, uint32_t unit) { return DivCeil(amount, unit); }
@@ -60,6 +66,18 @@ inline int64_t CountLeadingZero(uint64_t bits) { return bits ? __builtin_clzll(b
 inline int64_t ScalarCountLeadingZero(uint64_t bits) { return CountLeadingZero(bits); }
 
 inline void Trap(CALL_SITE) { OnCpu::Stop(OnCpu::Kind::CRASH, site, "the kernel calls Trap"); }
+
+// There is no clock, so it ticks each time that it is read.
+inline int64_t GetSystemCycle() { return ++OnCpu::State().ticks; }
+
+enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
+
+// What the scalar unit has read and written has ended for the calls that follow.
+template <MemDsbT memory>
+void DataSyncBarrier()
+{
+    for (int pipe = 0; pipe < OnCpu::PIPES; ++pipe) OnCpu::Sync(OnCpu::SCALAR, OnCpu::Pipe(pipe));
+}
 
 // Caches are not modelled.
 inline void ICachePreLoad(int64_t) {}

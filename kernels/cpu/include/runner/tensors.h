@@ -15,6 +15,12 @@ struct Index {
     Site site;
 };
 
+// The result of an operator, which is worked out once it has a target.
+template <typename Function>
+struct Pending {
+    Function fill;
+};
+
 template <typename T>
 T Element(const void *place, uint64_t index)
 {
@@ -98,6 +104,12 @@ struct LocalTensor {
     LocalTensor(TPosition position, uint32_t address, uint32_t count, CALL_SITE)
         : view(OnCpu::ClaimAt(site, int(position), address, count * BITS / 8))
     {
+    }
+
+    template <typename Function>
+    void operator=(const OnCpu::Pending<Function> &result)
+    {
+        result.fill(*this);
     }
 
     uint32_t GetSize() const { return view.bytes * 8ull / BITS; }
