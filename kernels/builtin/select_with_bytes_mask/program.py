@@ -15,6 +15,7 @@ from tilewright.tiling.socs import Arch, Soc
 
 _MOST_IN_A_PASS = 32640  # elements, of the vendor's `Select` on 2201
 _TILE_BLOCKS = {1: 43, 2: 33, 4: 33, 8: 45}  # basic blocks, by the width of an element
+_SHARED_BLOCKS = 8  # more, where a shared row is turned into bits
 
 
 def program(tiling: Tiling, soc: Soc) -> Program:
@@ -39,12 +40,13 @@ def program(tiling: Tiling, soc: Soc) -> Program:
 
     ub = {"x": full.data_bytes, "mask": full.mask_bytes}
     shared_bytes = fields["temp_bytes"] + sum(full.work(soc.arch).values()) + grid.ub_bytes
+    blocks = _TILE_BLOCKS[full.width] + _SHARED_BLOCKS * bool(fields["shared_rows"])
     return Program(
         (grid.phase(tiling.block_dim, steps),),
         ub,
         fields["buffers"] * sum(ub.values()) + shared_bytes,
         fields["buffers"],
-        scalar=grid.scalar_work(tiling, [mask], _TILE_BLOCKS[full.width]),
+        scalar=grid.scalar_work(tiling, [mask], blocks),
         holds_sets=True,
     )
 
