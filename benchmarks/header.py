@@ -1,4 +1,7 @@
-"""Time the exported header's look-up: `python benchmarks/header.py [--entries N]`. It needs g++."""
+"""Time the exported header's look-up: `python benchmarks/header.py [--entries N]`. It needs g++.
+
+It prints the median CPU time of `FindViewCopy`, built with -O2, for the largest of the vendor's structs.
+"""
 
 import argparse
 import random
