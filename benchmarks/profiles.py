@@ -1,4 +1,7 @@
-"""Time the reading of a large synthetic profile: `python benchmarks/profiles.py [--megabytes N]`."""
+"""Time the reading of a large synthetic profile: `python benchmarks/profiles.py [--megabytes N]`.
+
+Its rows have 47 columns. It prints the CPU time beside that of the `csv` module alone, and the peak memory.
+"""
 
 import argparse
 import csv
