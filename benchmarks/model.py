@@ -77,6 +77,12 @@ def print_error_on_profiled_calls(rows: list[Observation]) -> None:
     ]
     median, p90, *_ = accuracy(unseen, predictions(embedded_model(), unseen))
     print(f"{len(unseen)} of other models, in no fit: median error {median:.1%}, 90th percentile {p90:.0%}")
+    for cache, l2 in (("cold", "cleared"), ("warm", "steady")):
+        taken = [
+            call._replace(work=call.work._replace(footprint=call.work.footprint._replace(l2=l2)))
+            for call in unseen
+        ]
+        print(f"  with L2 taken as {cache}: {accuracy(taken, predictions(embedded_model(), taken))[0]:.0%}")
 
 
 def print_pricing_time() -> None:

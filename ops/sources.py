@@ -67,7 +67,8 @@ class Sources:
 
     def copies(self, constants: Constants = ()) -> tuple[tuple[tuple[str, str], ...], Constants]:
         """Each file's name and text, with the constants that it declares set; then the other constants."""
-        values, declared, files = dict(constants), set(), []
+        values, declared = dict(constants), set()
+        files: list[tuple[str, str]] = []
         for file, declarations in zip(self._files, self._declarations, strict=True):
             edits = [(span, f" {values[name]}") for name, span in declarations if name in values]
             declared |= {name for name, _ in declarations}

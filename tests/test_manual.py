@@ -75,6 +75,17 @@ def test_the_readme_shows_the_real_answer(tmp_path):
             assert real[field] == value
 
 
+def test_the_readme_shows_a_real_sweep(tmp_path):
+    if not shutil.which("g++"):
+        pytest.skip("needs g++")
+    ((_, commands),), ((_, shown),) = blocks(PAGES[0], "console"), blocks(PAGES[0], "text")
+    _, *arguments = commands.splitlines()[1].split()
+    command = [Path(sys.executable).with_name("tilewright"), *arguments, "--db", f"sqlite:///{tmp_path}/a.db"]
+    printed = subprocess.run(command, cwd=ROOT, env=environment({}), capture_output=True, text=True).stdout
+    real = [line.split() for line in printed.splitlines()]
+    assert [line for line in shown.splitlines() if line.split() not in real] == []
+
+
 def test_links_lead_to_files_and_headings():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):

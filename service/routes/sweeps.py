@@ -56,7 +56,10 @@ def router_for(ops: tuple[Op, ...]) -> APIRouter:
         "NewSweep",
         __base__=SweepRequest,
         __doc__="`kernel`, `cores` and `ub_bytes` apply to each workload that does not name its own.",
-        workloads=(workloads_of(ops), Field(min_length=1)),
+        workloads=(
+            workloads_of(ops),
+            Field(min_length=1, description="Each may also have `profiled_us` and `profiled_blocks`"),
+        ),
     )
     example = {"soc": EXAMPLE_SOC, "device": "sim", "workloads": example_workloads(ops)}
     body: Any = Annotated[typed, with_example(example)]
