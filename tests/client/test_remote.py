@@ -82,7 +82,9 @@ def test_a_sweep_gives_the_same_winners_over_http_offline_and_in_a_header(client
     eventually(lambda: all(answer["default_us"] for answer in client.batch(asked[:-1])))
     offline = Offline(exported, soc=SOC)
     for options in ({}, {"use": "measured"}, {"use": "default"}, {"cache": "cold"}, {"cores": 8}):
-        assert offline.batch(asked, **options) == client.batch(asked, **options)
+        for ours, served in zip(offline.batch(asked, **options), client.batch(asked, **options), strict=True):
+            assert ours["verified"] in (served["verified"], None)  # only the service checks other offsets
+            assert ours | {"verified": None} == served | {"verified": None}
     assert offline.tile(cache_write(3), knobs={"cores": 2}) == client.tile(cache_write(3), knobs={"cores": 2})
     assert str(offline.batch(swept[-1:])[0]) == str(client.batch(swept[-1:])[0]) == "dtype is required"
 
