@@ -23,6 +23,14 @@ def _circular_pad(random: Random, shape: list[int]) -> Fields:
     return {"shape": [1, *shape], "pad": [random.randint(1, 8) for _ in range(4)]}
 
 
+def _pad(random: Random, shape: list[int]) -> Fields:
+    return _circular_pad(random, shape) | {"value": random.randint(-1000, 1000)}
+
+
+def _concat(random: Random, shape: list[int]) -> Fields:
+    return {"shapes": [shape, [shape[0], random.randint(1, 64), shape[2]]], "axis": 1}
+
+
 def _textract(random: Random, shape: list[int]) -> Fields:
     size, offset = [shape[0] * shape[1], shape[2]], [random.randint(0, 64), random.randint(0, 64)]
     return {"src_shape": [extent + 64 for extent in size], "dst_shape": size, "offset": offset, "size": size}
@@ -39,6 +47,8 @@ def _clamp(random: Random, shape: list[int]) -> Fields:
 _DRAWS: dict[str, Callable[[Random, list[int]], Fields]] = {
     "view_copy": _view_copy,
     "circular_pad": _circular_pad,
+    "pad": _pad,
+    "concat": _concat,
     "textract": _textract,
     "select_with_bytes_mask": _select,
     "clamp": _clamp,
@@ -52,6 +62,7 @@ def moved(fields: Fields, number: int) -> Fields:
         "offset": [number // 64 % 64, number % 64],
         "scalar": number,
         "max": number,
+        "value": number,
     }
     return {**fields, **{name: changes[name] for name in changes if name in fields}, "name": str(number)}
 
