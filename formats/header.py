@@ -55,7 +55,7 @@ class _Table:
 
 
 def write_header(keys: Iterable[Evidence], preference: Preference, verify: Verify) -> Iterator[str]:
-    template = files("tilewright.formats").joinpath("lookup.h").read_text(encoding="utf-8")
+    template, builtin = _template("lookup.h"), _template("builtin.h")
     opening, types, look_up, closing = re.split(r"\$\w+\n", template)
     # Held whole, since `Launch` is declared first, and must have room for the longest tiling.
     by_key = [entries for evidence in keys if (entries := [*_entries(evidence, preference, verify)])]
@@ -63,8 +63,13 @@ def write_header(keys: Iterable[Evidence], preference: Preference, verify: Verif
     longest = max((len(entry.choice.plan.tiling.data) for entries in by_key for entry in entries), default=0)
     yield opening + _declarations(longest) + "\n" + types
     yield from _tables(by_key)
-    yield "\n" + look_up + "".join(finders(all_ops(), re.findall(r"\bFind\w*", template))) + closing
+    yield "\n" + look_up + builtin + "\n"
+    yield "".join(finders(all_ops(), re.findall(r"\bFind\w*", template + builtin))) + closing
     yield _projects()
+
+
+def _template(name: str) -> str:
+    return files("tilewright.formats").joinpath(name).read_text(encoding="utf-8")
 
 
 def _entries(evidence: Evidence, preference: Preference, verify: Verify) -> Iterator[_Entry]:
@@ -105,7 +110,7 @@ def _projects() -> str:
         lists += f"constexpr KernelFile kFiles{at}[] = {_braces(*hashes)};\n"
         texts = map(_text, (project.op_type, name, *project.signature))
         rows += _braces(*texts, f"List<KernelFile>(kFiles{at}, {len(project.kernel_files)})") + ",\n"
-    template = files("tilewright.formats").joinpath("projects.h").read_text(encoding="utf-8")
+    template = _template("projects.h")
     return (
         template.replace("$operators", f"{lists}Operator operators[] = {{\n{rows}}};\n") if projects else ""
     )
