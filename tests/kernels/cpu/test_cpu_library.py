@@ -63,6 +63,7 @@ COMPARISONS = {
     ("uint8_t", "float", f"x.SetSize(64); z = x {sign} y"): function
     for sign, function in {"<": lt, ">": gt, "==": eq, "<=": le, ">=": ge, "!=": ne}.items()
 }
+ROUNDED_SHIFT = ("int16_t", "int16_t", "ShiftRight(z, x, T(3), 128, 1, {}, true)")
 WIDER = ("float", "half", "MulAddDst(z, x, y, 64, 2, {1, 1, 1, 8, 4, 4})")
 SUM = ("float", "float", "Sum(z, x, SumParams{uint32_t(p[0]), uint32_t(p[2]), uint32_t(p[1])})")
 SHAPE = "const uint32_t shape[] = {uint32_t(p[0]), uint32_t(p[1])};"
@@ -83,6 +84,7 @@ SCALARS = {
     "Cast<float, int32_t, RoundMode::CAST_RINT>(-2.5f)": -2,
     "Cast<float, int32_t, RoundMode::CAST_CEIL>(2.25f)": 3,
     "float(Cast<float, half, RoundMode::CAST_ODD>(2048.5f))": 2050,
+    "Cast(Cast(259.f))": 260,
     "ScalarGetSFFValue<1>(0x100)": 8,
     "GetSFFValue<0>(7)": 3,
     "GetSFFValue<1>(0)": -1,
@@ -100,7 +102,7 @@ statements = Statements(
     *((name, name, f"{call}(z, x, p[0])") for call in FUNCTIONS for name in ("half", "float")),
     *(("float", "float", code) for code in (*OTHERS, *NEWER)),
     *(WITH_TEMP, LOSES_TEMP, CROWDED, IN_PLACE, WHOLE, XOR, WIDER, SUM, SCALAR, TRAP, *OF_MATRIX.values()),
-    *(BITWISE, *COMPARISONS),
+    *(BITWISE, ROUNDED_SHIFT, *COMPARISONS),
 )
 
 
@@ -148,6 +150,11 @@ def test_a_comparing_operator_gives_bits(statement):
     x, y = np.random.default_rng(0).integers(0, 3, (2, 64)).astype(np.float32)
     wanted = np.packbits(COMPARISONS[statement](x, y), bitorder="little")
     assert list(statements(statement, x, y)[:9]) == [*wanted, 0]
+
+
+def test_a_shift_can_round():
+    x = np.arange(-64, 64, dtype=np.int16)
+    assert (statements(ROUNDED_SHIFT, x)[:128] == np.floor(x / 8 + 0.5)).all()
 
 
 def test_products_of_halves_add_up_in_floats():

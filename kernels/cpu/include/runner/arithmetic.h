@@ -67,6 +67,18 @@ SCALAR_CALL(LeakyRelu, "vlrelu", FLOATS, FLOATS, a < 0 ? a * b : a)
 SCALAR_CALL(ShiftLeft, "vshl", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, true))
 SCALAR_CALL(ShiftRight, "vshr", SHIFTABLE, INTEGERS, OnCpu::Shifted(a, b, false))
 
+// With `rounds`, a signed result gets the last bit that was shifted out.
+template <typename T, bool isSetMask = true>
+void ShiftRight(const LocalTensor<T> &dst, const LocalTensor<T> &src, OnCpu::Like<T> bits, OnCpu::Mask mask,
+                OnCpu::RepeatTime repeats, const UnaryRepeatParams &strides, bool rounds, CALL_SITE)
+{
+    rounds &= std::is_signed_v<T> && bits > 0;
+    OnCpu::Map(
+        TYPED(ShiftRight, "vshr", SHIFTABLE, INTEGERS), mask.Over(repeats, isSetMask),
+        [=](T a) { return OnCpu::Shifted(a, bits, false) + (OnCpu::Shifted(a, bits - 1, false) & rounds); }, LAID(dst),
+        LAID(src));
+}
+
 UNARY_CALL(Abs, "vabs", FLOATS, (COMMON | Of<int8_t, int64_t>), OnCpu::Magnitude(a))
 UNARY_CALL(Relu, "vrelu", FLOATS | Of<int32_t>, (FLOATS | Of<int32_t, int64_t>), OnCpu::Greater<decltype(a)>(a, 0))
 UNARY_CALL(Exp, "vexp", FLOATS, FLOATS, __builtin_expf(a))

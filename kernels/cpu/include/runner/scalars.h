@@ -35,6 +35,8 @@ To Cast(From value)
     OnCpu::Convert(OnCpu::TypeOf<To>, &result, OnCpu::TypeOf<From>, &wide, 1, mode);
     return result;
 }
+inline bfloat16_t Cast(float value) { return value; }
+inline float Cast(bfloat16_t value) { return value; }
 template <typename From, typename To, RoundMode mode>
 To ScalarCast(From value)
 {
