@@ -56,8 +56,10 @@ class Records(Struct):
     def unpack(self, data: bytes) -> dict[str, Any]:
         values, arrays = self.unpack_rows(data)
         for array, rows in zip(self.arrays, arrays, strict=True):
-            for at, member in enumerate(array.record.members):
-                values[member.name] = [row[at] for row in rows]
+            names = array.record._slots
+            values.update(
+                zip(names, map(list, zip(*rows, strict=True) if rows else [()] * len(names)), strict=True)
+            )
         return values
 
     def c_declaration(self) -> str:

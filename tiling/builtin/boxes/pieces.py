@@ -1,11 +1,12 @@
 """From one box to pieces that the kernel can copy, each with a tile that fits UB."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 from tilewright.tiling.arithmetic import UB_BLOCK
-from tilewright.tiling.builtin.boxes.box import Box, BoxAxis, Mode, fused, in_vector_units, split
+from tilewright.tiling.builtin.boxes.box import Box, BoxAxis, Job, fused, in_vector_units, split
 from tilewright.tiling.builtin.boxes.knobs import (
     default_path,
     default_store_bytes,
@@ -48,81 +49,81 @@ class Piece(NamedTuple):
     tiled: Tiled
 
 
+def count_tiles(box: Box, tiled: Tiled) -> int:
+    tiles = 1
+    for (size, _, _, before, after), extent in zip(box.axes, tiled.tile, strict=True):
+        tiles *= -(-(before + size + after) // extent)
+    return tiles
+
+
 class Cutter:
     """Cuts the boxes of one launch, under its settled knobs. Equal boxes are tiled once."""
 
-    def __init__(
-        self,
-        mode: Mode,
-        platform: Platform,
-        cores: int,
-        buffers: int,
-        most_bytes: int,
-        share_of_work: float,
-    ) -> None:
-        self._mode, self._platform, self._capacity = mode, platform, ub_capacity(platform)
-        self._cores, self._buffers = cores, buffers
-        self._most_bytes, self._share_of_work = most_bytes, share_of_work
+    def __init__(self, job: Job, platform: Platform, cores: int, buffers: int, most_bytes: int) -> None:
+        self._job, self._mode, self._platform = job, job.mode, platform
+        self._cores, self._buffers, self._most_bytes = cores, buffers, most_bytes
         self._known: dict[tuple[Way, int, tuple[BoxAxis, ...]], Tiled] = {}
 
-    def cut(self, box: Box, path: Way, store_bytes: int | None, is_pad: bool = False) -> list[Piece]:
-        """The box, then those of its pads that move apart. Without `store_bytes`, defaults shape it."""
-        if path not in ("rows", "join", "fill"):
-            box = in_vector_units(box, self._mode)
-        pads: list[Piece] = []
-        if path != "gather":
-            for at in range(len(box.axes) - (path == "ends")):
-                if box.axes[at].padded:
-                    box, *apart = split(box, at, self._mode)
-                    pads += [piece for pad in apart for piece in self.cut_by_default(pad, True, path)]
-        key = path, box.unit, box.axes
-        if key not in self._known:
-            self._known[key] = self._fit(box, path, store_bytes, is_pad)
-        tiled = self._known[key]
-        return self._gathered(box, tiled) if path == "gather" else [Piece(box, tiled), *pads]
+    def cut(self, box: Box, path: Way, store_bytes: int | None) -> list[Piece]:
+        """The box, in the units of its path, and then its pads. Without `store_bytes` it is itself a pad."""
+        tiled_box = box
+        if path != "gather" and any(axis.before or axis.after for axis in box.axes):
+            *outer, row = box.axes
+            bare = [BoxAxis(*axis[:3]) for axis in outer]
+            tiled_box = box._replace(axes=(*bare, row if path == "ends" else BoxAxis(*row[:3])))
+        key = path, box.unit, tiled_box.axes
+        if (tiled := self._known.get(key)) is None:
+            tiled = self._known[key] = self._fit(tiled_box, path, store_bytes)
+        return self._with_pads(box, tiled)
 
-    def cut_by_default(self, box: Box, is_pad: bool = False, beside: Way | None = None) -> list[Piece]:
-        """Whole rows that are a pad take the path of the rows beside them."""
-        if box.source is None:
-            return self.cut(box, "fill", None, is_pad)
-        box = box._replace(axes=fused(box.unit, box.axes))
-        path = beside if beside and box.axes[-1].padded else default_path(box, self._mode, self._platform)
-        return self.cut(box, path, None, is_pad)
-
-    def _gathered(self, box: Box, tiled: Tiled) -> list[Piece]:
-        """An axis that tiles cut loses its pads. They keep the table if they run as the axis does."""
-        for at, axis in enumerate(box.axes):
-            if axis.padded and tiled.tile[at] < axis.output:
-                return [
-                    piece
-                    for part in split(box, at, self._mode)
-                    for piece in (
-                        self._gathered(part, tiled)
-                        if part.source is not None and part.axes[at].src == axis.src
-                        else self.cut_by_default(part, True)
-                    )
-                ]
+    def _with_pads(self, box: Box, tiled: Tiled) -> list[Piece]:
+        """An axis that is not whole in the tile, pads included, loses them to boxes of their own."""
+        for at, (size, src, _, before, after) in enumerate(box.axes):
+            if (before or after) and tiled.tile[at] < before + size + after:
+                body, *pads = split(box, at, self._mode)
+                pieces = self._with_pads(body, tiled)
+                for pad in pads:
+                    runs_alike = pad.source is not None and pad.axes[at].src == src
+                    # Another table costs more than many small tiles do.
+                    if runs_alike and (tiled.path == "gather" or count_tiles(pad, tiled) <= self._cores):
+                        pieces += self._with_pads(pad, tiled)
+                    else:
+                        pieces += self._cut_apart(pad, tiled.path)
+                return pieces
         return [Piece(box, tiled)]
 
-    def _fit(self, box: Box, path: Way, store_bytes: int | None, is_pad: bool) -> Tiled:
+    def _cut_apart(self, pad: Box, beside: Way) -> list[Piece]:
+        """Whole rows that are a pad take the path of the rows beside them."""
+        if pad.source is None:
+            return self.cut(pad, "fill", None)
+        pad = pad._replace(axes=fused(pad.unit, pad.axes))
+        whole_rows = beside != "gather" and pad.axes[-1].padded
+        path = beside if whole_rows else default_path(pad, self._mode, self._platform)
+        return self.cut(pad if path == "rows" else in_vector_units(pad, self._mode), path, None)
+
+    @cached_property
+    def _work(self) -> int:
+        return sum(map(work_bytes, self._job.boxes))
+
+    def _fit(self, box: Box, path: Way, store_bytes: int | None) -> Tiled:
         unit, cores, most_bytes = box.unit, self._cores, self._most_bytes
-        # A small box is cut for only as many cores as it gives work to.
-        shares = work_bytes(box) / self._share_of_work * (_PAD_TILES_IN_A_SHARE if is_pad else 1)
-        cores = cores if 2 * shares > cores else round(shares) or 1
+        if self._known or (len(self._job.boxes) > 1 and path != "join"):
+            # A small box is cut for only as many cores as it gives work to.
+            shares = cores * work_bytes(box) / self._work * (1 if store_bytes else _PAD_TILES_IN_A_SHARE)
+            cores = cores if 2 * shares > cores else round(shares) or 1
         if store_bytes is None:
             most_bytes = min(most_bytes, default_tile_bytes(path, unit, box.nbytes // cores))
             store_bytes = default_store_bytes(path, box, most_bytes)
-        least = unit * prod(smallest_tile(path, box))
         while True:
             tile = shape_tile(path, box, most_bytes, store_bytes, cores)
             loaded, stored = lay_out(path, box, tile)
             in_bytes, out_bytes, fullness = self._buffer_sizes(box, path, loaded, stored)
             ub = ub_plan(path, unit, self._buffers, in_bytes, out_bytes)
-            fullness = max(sum(ub.values()) / self._capacity, fullness)
+            fullness = max(sum(ub.values()) / ub_capacity(self._platform), fullness)
             if fullness <= 1:
                 return Tiled(path, tile, loaded, stored, in_bytes, out_bytes, ub)
             held = prod(tile) * unit
-            if held == least:
+            if tile == smallest_tile(path, box):
                 raise Refused(
                     f"ub_bytes is {self._platform.ub_bytes}, but the smallest tile needs {sum(ub.values())} "
                     f"on the {path} path with {self._buffers} buffers"

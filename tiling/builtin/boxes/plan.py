@@ -2,9 +2,10 @@
 
 from collections.abc import Hashable, Sequence
 from math import prod
+from operator import attrgetter
 
 from tilewright.tiling.arithmetic import UB_BLOCK, ceil_div, deal_evenly
-from tilewright.tiling.builtin.boxes.box import Job, in_vector_units
+from tilewright.tiling.builtin.boxes.box import Box, Job, in_vector_units
 from tilewright.tiling.builtin.boxes.knobs import (
     BoxKnobs,
     default_buffers,
@@ -13,10 +14,9 @@ from tilewright.tiling.builtin.boxes.knobs import (
     default_tile_bytes,
     job_path,
     legal_paths,
-    work_bytes,
 )
-from tilewright.tiling.builtin.boxes.pieces import Cutter, Piece, Tiled
-from tilewright.tiling.builtin.boxes.struct import BURSTS, MAX_INTERLEAVE, MODES, STRUCT, WAYS
+from tilewright.tiling.builtin.boxes.pieces import Cutter, Piece, Tiled, count_tiles
+from tilewright.tiling.builtin.boxes.struct import BURSTS, MAX_INTERLEAVE, MODES, STRUCT, WAYS, WITHIN
 from tilewright.tiling.builtin.elementwise import ub_capacity
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
@@ -34,7 +34,7 @@ def plan(job: Job, platform: Platform, knobs: BoxKnobs) -> Plan:
     if knobs.path and knobs.path not in (paths := legal_paths(job)):
         raise Refused(f"knobs.path is {knobs.path!r}, but this copy can only take {' or '.join(paths)}")
     path = knobs.path or job_path(job, platform)
-    first, *others = moved = [job.joined()] if path == "join" else job.boxes
+    first, *others = [job.joined()] if path == "join" else job.boxes
     box = first if path in ("rows", "join") else in_vector_units(first, mode)
     cores = knobs.cores or default_cores(path, job, platform)
     buffers = knobs.buffers or default_buffers(path, capacity)
@@ -47,9 +47,8 @@ def plan(job: Job, platform: Platform, knobs: BoxKnobs) -> Plan:
 
     # A little over a core's share, so that rounding down does not add a round of tiles.
     most_bytes = min(tile_bytes, ceil_div(nbytes * 5, cores * 4))
-    share_of_work = sum(map(work_bytes, moved)) / cores
-    cutter = Cutter(mode, platform, cores, buffers, most_bytes, share_of_work)
-    pieces = cutter.cut(first, "fill" if first.source is None else path, store_bytes)
+    cutter = Cutter(job, platform, cores, buffers, most_bytes)
+    pieces = cutter.cut(box, "fill" if box.source is None else path, store_bytes)
     for other in others:
         pieces += cutter.cut(other, path, store_bytes)
     data, tasks, ub = _pack(job, pieces, buffers, interleave)
@@ -75,34 +74,34 @@ def _pack(
     _, _, src_offset, dst_offset, _ = job.boxes[0]
     box_rows: list[tuple[int, ...]] = []
     axis_rows: list[tuple[int, ...]] = []
-    known: dict[Hashable, tuple[int, int]] = {}  # equal boxes share their axes
-    tasks, ub = 0, dict[str, int]()
+    first_axes: dict[Hashable, int] = {}  # equal boxes share their axes
+    ub: dict[str, int] = {}
+    tasks = ub_bytes = 0
     for stage, members in enumerate(stages.values()):
-        largest = max([tiled for _, tiled in members], key=lambda tiled: tiled.in_bytes)
-        ub = max(ub, largest.ub, key=lambda buffers: sum(buffers.values()))
-        if len(members) > 1:  # tiles are dealt in turn, which is even if equal ones follow one another
+        largest = members[0].tiled
+        if len(members) > 1:
+            largest = max([tiled for _, tiled in members], key=attrgetter("in_bytes"))
+        if len(members) > 3:  # tiles are dealt in turn, which is even if equal ones follow one another
             members.sort(key=_tile_units, reverse=True)
-        for piece in members:
-            (unit, axes, src, dst, source), tiled = piece
-            if (axes, id(tiled)) not in known:
-                rows, tiles = _axis_rows(piece)
-                known[axes, id(tiled)] = len(axis_rows), tiles
-                axis_rows += rows
-            first_axis, tiles = known[axes, id(tiled)]
-            tasks += tiles
-            box_rows.append(
-                (
-                    *(tasks, 0 if source is None else src - src_offset, dst - dst_offset),
-                    *(largest.in_bytes, largest.out_bytes, first_axis, len(axes), WAYS.index(tiled.path)),
-                    *(unit, source or 0, _ways(piece, dst - dst_offset, interleave), stage),
-                )
-            )
+        path, _, _, _, in_bytes, out_bytes, buffer_bytes = largest
+        if (needed := sum(buffer_bytes.values())) > ub_bytes:
+            ub, ub_bytes = buffer_bytes, needed
+        for box, tiled in members:
+            unit, axes, src, dst, source = box
+            first_axis = first_axes.setdefault((axes, id(tiled)), len(axis_rows))
+            if first_axis == len(axis_rows):
+                axis_rows += _axis_rows(box, tiled)
+            tasks += count_tiles(box, tiled)
+            src, dst = 0 if source is None else src - src_offset, dst - dst_offset
+            ways = _ways(box, tiled, dst, interleave)
+            how = len(axes), WAYS.index(path), unit, source or 0, ways, stage
+            box_rows.append((tasks, src, dst, in_bytes, out_bytes, first_axis, *how))
     if pieces[0].tiled.path == "join":
         # Each input has a box with no tiles, which tells its bytes of a row.
         box_rows += [
             (tasks, 0, 0, box.nbytes // job.rows, *[0] * 5, box.source or 0, 0, 0) for box in job.boxes
         ]
-    counts = len(box_rows), len(axis_rows), sum(ub.values()) // UB_BLOCK
+    counts = len(box_rows), len(axis_rows), ub_bytes // UB_BLOCK
     header = (src_offset, dst_offset, job.fill, *counts, buffers, MODES.index(job.mode))
     return STRUCT.pack_rows(header, box_rows, axis_rows), tasks, ub
 
@@ -119,34 +118,34 @@ def _tile_units(piece: Piece) -> int:
     return prod(map(min, piece.tiled.tile, [axis.output for axis in piece.box.axes]))
 
 
-def _axis_rows(piece: Piece) -> tuple[list[tuple[int, ...]], int]:
-    """Its records, and how many tiles it has."""
-    box, (_, tile, loaded, stored, *_) = piece
-    rows: list[tuple[int, ...]] = []
-    tiles = 1
-    for (size, src, dst, before, after), extent, *layout in zip(
-        box.axes, tile, loaded.strides, stored.strides, loaded.roles, stored.roles, strict=True
-    ):
-        size += before + after
-        rows.append((size, src, dst, before, after, extent, *layout))
-        tiles *= -(-size // extent)
-    return rows, tiles
+def _axis_rows(box: Box, tiled: Tiled) -> list[tuple[int, ...]]:
+    _, tile, (in_strides, loads, _), (out_strides, stores, _), _, _, _ = tiled
+    return [
+        (
+            before + size + after,
+            src,
+            dst,
+            before,
+            after,
+            tile[at],
+            in_strides[at],
+            out_strides[at],
+            loads[at],
+            stores[at],
+        )
+        for at, (size, src, dst, before, after) in enumerate(box.axes)
+    ]
 
 
-def _ways(piece: Piece, dst_start: int, most: int) -> int:
+def _ways(box: Box, tiled: Tiled, dst_start: int, most: int) -> int:
     """Bursts that cover part of a sector wait for their neighbours, so a call takes them further apart."""
-    box, tiled = piece
-    if BURSTS not in tiled.stored.roles:
+    tile, (ub_strides, roles, _) = tiled.tile, tiled.stored
+    if BURSTS not in roles:
         return 1
-    at = tiled.stored.roles.index(BURSTS)
-    stride, run = box.axes[at].dst, _stored_run(tiled, box.unit)
-    ways = min(
-        most, ceil_div(_STRIPE_BYTES, stride), min(tiled.tile[at], box.axes[at].size) // _FEWEST_BURSTS
-    )
-    partial = (stride | dst_start) % _SECTOR_BYTES or run < _SECTOR_BYTES
-    return ways if partial and run < stride and ways * stride > _LINE_BYTES and ways else 1
-
-
-def _stored_run(tiled: Tiled, unit: int) -> int:
-    axes = zip(tiled.tile, tiled.stored.strides, tiled.stored.roles, strict=True)
-    return unit + sum([(extent - 1) * stride for extent, stride, role in axes if role > BURSTS])
+    at = roles.index(BURSTS)
+    size, _, stride, _, _ = box.axes[at]
+    ways = min(most, ceil_div(_STRIPE_BYTES, stride), min(tile[at], size) // _FEWEST_BURSTS)
+    if ways < 2 or ways * stride <= _LINE_BYTES:
+        return 1
+    run = box.unit + sum([(tile[at] - 1) * ub_strides[at] for at, role in enumerate(roles) if role == WITHIN])
+    return ways if run < stride and ((stride | dst_start) % _SECTOR_BYTES or run < _SECTOR_BYTES) else 1
