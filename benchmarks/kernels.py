@@ -2,8 +2,8 @@
 
     python benchmarks/kernels.py [--soc NAME]...
 
-Every figure comes from the timing model; none is a measurement. "Tuned" is the candidate that the model
-prices lowest, and it must pass the emulator.
+Every figure comes from the timing model, but for the profiled times of the last table. "Tuned" is the
+candidate that the model prices lowest, and it must pass the emulator.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from math import prod
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any, NamedTuple, get_args
@@ -21,8 +22,11 @@ from rich.table import Table
 
 from tilewright.kernels.emulator import emulate
 from tilewright.kernels.model.pricing import embedded_model
+from tilewright.kernels.model.profiled import ProfiledCall, as_profiled, profiled_calls
+from tilewright.kernels.model.work import work_of
 from tilewright.kernels.program import traffic
 from tilewright.kernels.semantics import program_of, tensors_of
+from tilewright.tiling.arithmetic import dense_strides
 from tilewright.tiling.dtypes import WIDTH
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.op import Plan
@@ -32,8 +36,6 @@ from tilewright.tiling.workloads import Workload, parse_workload
 PAD_VECTORS = Path(__file__).parents[1] / "tests" / "data" / "circular_pad.jsonl.gz"
 MIB = 1 << 20
 SIZES = (MIB // 16, MIB, 16 * MIB, 64 * MIB, 256 * MIB)
-TRANSPOSES = "transposes"
-RUNS_LIMIT, TRANSPOSE_LIMIT, PAD_SPEED_UP, BUSIEST_LIMIT = 1.25, 2.0, 2.0, 1.3
 
 
 class Case(NamedTuple):
@@ -42,15 +44,8 @@ class Case(NamedTuple):
     fields: dict[str, Any]
 
 
-class Verdict(NamedTuple):
-    target: str
-    limit: float
-    figure: float
-    met: bool
-
-
 def cases(nbytes: int) -> Iterator[Case]:
-    """Requests that write about this many bytes. All but the transposes have runs of 512 bytes or so."""
+    """Requests that write about this many bytes. Most have runs of 512 bytes or so."""
     rows = nbytes // 512
 
     def runs(name: str, op: str, **fields: Any) -> Case:
@@ -61,16 +56,31 @@ def cases(nbytes: int) -> Iterator[Case]:
     yield runs("strided write", "view_copy", dst={"size": [rows, 256], "stride": [768, 1]})
     for name, side in (("odd slice", "src"), ("odd strided write", "dst")):
         odd = {"op": "view_copy", "dtype": "float16", side: {"size": [rows, 257], "stride": [771, 1]}}
-        yield Case(name, "view_copy, unaligned runs of 514 bytes", odd)
+        yield Case(name, f"view_copy, unaligned runs of 514 bytes in {side}", odd)
     for dtype in ("int8", "float16", "float32", "int64"):
         elements = nbytes // WIDTH[dtype]
         side = 1 << elements.bit_length() // 2
         src = {"size": [side, elements // side], "stride": [1, side]}
-        yield Case(f"transpose {dtype}", TRANSPOSES, {"op": "view_copy", "dtype": dtype, "src": src})
+        yield Case(
+            f"transpose {dtype}",
+            f"view_copy, transposes of {dtype}",
+            {"op": "view_copy", "dtype": dtype, "src": src},
+        )
     src = {"size": [max(nbytes >> 17, 1), 128, min(nbytes >> 8, 512)], "stride": [65536, 1, 128]}
-    yield Case("keys", TRANSPOSES, {"op": "view_copy", "dtype": "float16", "src": src})
+    yield Case(
+        "keys", "view_copy, transposes of float16", {"op": "view_copy", "dtype": "float16", "src": src}
+    )
+    src = {"size": [rows, 256], "stride": [256, -1], "offset": 255}
+    yield Case(
+        "flip", "view_copy, flip of the last axis", {"op": "view_copy", "dtype": "float16", "src": src}
+    )
     yield runs("rows", "circular_pad", shape=[1, rows, 256], pad=[2, 2, 0, 0])
     yield runs("planes", "circular_pad", dtype="float32", shape=[rows // 128, 128, 128], pad=[1, 1, 1, 1])
+    for mode in ("constant", "reflect"):
+        yield runs(mode, "pad", shape=[rows // 128, 128, 256], pad=[1, 1, 1, 1], mode=mode)
+    yield runs("halves", "concat", shapes=[[rows // 2, 256]] * 2, axis=1)
+    narrow = {"op": "concat", "dtype": "float32", "shapes": [[nbytes // 16, 3], [nbytes // 16, 1]], "axis": 1}
+    yield Case("narrow", "concat, runs of 12 and 4 bytes", narrow)
     yield runs("ND", "textract", src_shape=[rows + 8, 1024], offset=[8, 256], size=[rows, 256])
     yield runs(
         "NZ", "textract", layout="NZ", src_shape=[48, 32 * rows], offset=[16, 16], size=[16, 16 * rows]
@@ -111,8 +121,9 @@ def dense_us(nbytes: int, soc: str, cache: Cache) -> float:
     return default_and_tuned(parse_workload(dense, soc=soc), cache)[1]
 
 
-def compare(soc: str, cache: Cache, console: Console) -> Iterator[Verdict]:
-    columns = ("vendor", "vendor tuned", "ours", "ours tuned", "dense", "tuned / dense")
+def compare(soc: str, cache: Cache, console: Console) -> dict[str, float]:
+    """Returns each group's worst default time from 16 MiB up, over that of a dense copy."""
+    columns = ("vendor", "vendor tuned", "ours", "ours tuned", "dense", "ours / dense", "tuned / dense")
     table = Table("op", "case", "MiB", *columns, title=f"{soc}, {cache} cache: estimated µs")
     worst: dict[str, float] = {}
     for nbytes in SIZES:
@@ -124,22 +135,19 @@ def compare(soc: str, cache: Cache, console: Console) -> Iterator[Verdict]:
                     for us in default_and_tuned(parse_workload(fields, soc=soc, kernel="cann"), cache)
                 ]
             times = (*default_and_tuned(ours, cache), dense_us(moved_bytes(ours), soc, cache))
-            ratio = times[1] / times[2]
             table.add_row(
                 ours.op.name,
                 name,
                 f"{nbytes / MIB:g}",
                 *vendor,
                 *(f"{us:.1f}" for us in times),
-                f"{ratio:.2f}",
+                *(f"{us / times[2]:.2f}" for us in times[:2]),
             )
             if nbytes >= 16 * MIB:
-                worst[group] = max(worst.get(group, 0), ratio)
+                worst[group] = max(worst.get(group, 0), times[0] / times[2])
         table.add_section()
     console.print(table)
-    for group, ratio in worst.items():
-        limit = TRANSPOSE_LIMIT if group == TRANSPOSES else RUNS_LIMIT
-        yield Verdict(f"{soc}, {cache}: {group}: worst time over a dense copy", limit, ratio, ratio <= limit)
+    return worst
 
 
 def real_pads() -> Iterator[dict[str, Any]]:
@@ -152,47 +160,87 @@ def real_pads() -> Iterator[dict[str, Any]]:
                 yield fields
 
 
-def compare_pads() -> Iterator[Verdict]:
+def compare_pads(console: Console) -> None:
     speed_ups, shares = [], []
     for fields in real_pads():
         vendor, ours = parse_workload(fields), parse_workload(fields, kernel="tilewright")
-        stock, vendor_tuned = default_and_tuned(vendor, "cold")
-        default, tuned = default_and_tuned(ours, "cold")
-        speed_ups.append((stock / default, stock / tuned, vendor_tuned / tuned))
+        speed_ups.append(price(vendor, vendor.plan(), "cold") / price(ours, ours.plan(), "cold"))
         moved = traffic(program_of(ours, ours.plan().tiling))
         shares.append(
             (moved.loaded_bytes + moved.stored_bytes).max() * ours.platform.cores / moved_bytes(ours)
         )
-    pairs = (
-        "default over the vendor's default",
-        "tuned over the vendor's default",
-        "tuned over the tuned vendor",
+    console.print(
+        f"{len(shares)} circular pads, cold: our default is an estimated {geometric_mean(speed_ups):.1f} "
+        f"times the speed of the vendor's. Its busiest core moves at most {max(shares):.2f} even shares."
     )
-    for pair, figure in zip(pairs, map(geometric_mean, zip(*speed_ups, strict=True)), strict=True):
-        yield Verdict(
-            f"{len(shares)} pads, cold: speed-up of our {pair}", PAD_SPEED_UP, figure, figure >= PAD_SPEED_UP
-        )
-    busiest = max(shares)
-    yield Verdict(
-        f"{len(shares)} pads: busiest core over an even share",
-        BUSIEST_LIMIT,
-        busiest,
-        busiest <= BUSIEST_LIMIT,
+
+
+def as_request(call: ProfiledCall) -> dict[str, Any] | None:
+    """A profile gives only shapes. Where they leave the call open, we take the simplest that fits."""
+    source, result = call.input_shapes[0], call.output_shapes[0]
+    strides = dense_strides(source)
+    match call.op:
+        case "Slice" | "TensorMove" | "BroadcastTo":
+            steps = [stride * (size > 1) for size, stride in zip(source, strides, strict=True)]
+            return {"op": "view_copy", "src": {"size": result, "stride": steps}}
+        case "Transpose":
+            order = (1, 0, 2) if source[2] == result[2] else (0, 2, 1)
+            return {"op": "view_copy", "src": {"size": result, "stride": [strides[at] for at in order]}}
+        case "ViewCopy":  # the rows of its source are spread evenly over the destination
+            size = [size for size in call.input_shapes[4] if size > 1]
+            return {
+                "op": "view_copy",
+                "dst": {"size": size, "stride": [prod(result) // size[0], 1][: len(size)]},
+            }
+        case "PadV3":
+            return {"op": "pad", "shape": source, "pad": [0, result[-1] - source[-1]]}
+        case "ConcatD":
+            return {"op": "concat", "shapes": call.input_shapes}
+        case "MaskedFill":
+            mask = call.input_shapes[1]
+            return {"op": "select_with_bytes_mask", "shape": source, "mask_shape": mask, "scalar": 0}
+    return None
+
+
+def compare_profiles(console: Console) -> None:
+    table = Table(
+        *(
+            "SoC",
+            "operator",
+            "dtype",
+            "first input",
+            "output",
+            "blocks",
+            "vendor, profiled",
+            "ours, estimated",
+        ),
+        title="µs of one call. The estimate is of our default tiling, with an operator's launch cost.",
     )
+    for call in profiled_calls():
+        if fields := as_request(call):
+            ours = parse_workload(fields, soc=call.soc, kernel="tilewright", dtype=call.output_dtypes[0])
+            work = as_profiled(work_of(program_of(ours, ours.plan().tiling), "warm"))
+            estimated_us = embedded_model().price_work(work, ours.platform.soc)
+            shapes = (" ".join(map(str, it[0])) for it in (call.input_shapes, call.output_shapes))
+            table.add_row(
+                *(call.soc, call.op, call.output_dtypes[0], *shapes, str(call.blocks or "AI CPU")),
+                *(f"{us:.1f}" for us in (call.measured_us, estimated_us)),
+            )
+    console.print(table)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--soc", action="append", help="by default Ascend910B2 and Ascend950PR_9599")
     socs = parser.parse_args().soc or ["Ascend910B2", "Ascend950PR_9599"]
-    console = Console(width=132)
-    verdicts = [
-        verdict for soc in socs for cache in get_args(Cache) for verdict in compare(soc, cache, console)
-    ]
-    table = Table("estimate", "target", "figure", "", title="Targets")
-    for target, limit, figure, met in (*verdicts, *compare_pads()):
-        table.add_row(target, f"{limit:g}", f"{figure:.2f}", "met" if met else "missed")
+    console = Console(width=150)
+    worst = {f"{soc}, {cache}": compare(soc, cache, console) for soc in socs for cache in get_args(Cache)}
+    table = Table("", *worst, title="Worst default time from 16 MiB up, over that of a dense copy: estimated")
+    for group in next(iter(worst.values())):
+        table.add_row(group, *(f"{ratios[group]:.2f}" for ratios in worst.values()))
     console.print(table)
+    compare_pads(console)
+    compare_profiles(console)
 
 
 if __name__ == "__main__":

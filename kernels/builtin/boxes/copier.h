@@ -105,7 +105,7 @@ private:
             return;
         }
         if (path_ == PATH_FILL) {
-            TableMath{int32_t(setBytes_ / sizeof(int32_t))}.Repeat(ub_.ReinterpretCast<int32_t>(), header_->fill);
+            TableMath{int32_t(setBytes_ / sizeof(int32_t))}.Fill(ub_.ReinterpretCast<int32_t>(), header_->fill);
         } else {
             BuildTable(box);
         }
@@ -139,7 +139,7 @@ private:
     {
         const uint32_t unit = box->unit;
         tableBytes_ = box->outBytes / unit * sizeof(int32_t);
-        const TableBuilder builder(ub_.ReinterpretCast<int32_t>(), box, header_->mode);
+        const TableBuilder builder(ub_.ReinterpretCast<int32_t>(), box, header_->mode, header_->fill);
         if (path_ == PATH_ENDS) {
             ends_.Shape(tile_.axes + tile_.rank - 1, unit);
             builder.ForEnds(ends_, tile_.axes + tile_.rank - 1);
@@ -151,7 +151,7 @@ private:
         if (header_->mode == MODE_CONSTANT) {
             const uint32_t value = inBytes_ - BLOCK_BYTES;
             for (uint32_t set = 0; set < buffers_; ++set) {
-                TableMath{0}.Repeat(In(set)[value].ReinterpretCast<int32_t>(), header_->fill);
+                TableMath{BLOCK_BYTES / sizeof(int32_t)}.Fill(In(set)[value].ReinterpretCast<int32_t>(), header_->fill);
             }
             if (unit == 1) {
                 Cast(In(buffers_)[2 * value].ReinterpretCast<half>(), In(0)[value], RoundMode::CAST_NONE, BLOCK_BYTES);
@@ -287,6 +287,7 @@ private:
             PipeBarrier<PIPE_V>();
             GatherAs<uint16_t>(wideOut, wideIn, count);
             PipeBarrier<PIPE_V>();
+            // 3510 casts a half to a byte only with a named rounding.
             Cast(out, wideOut.ReinterpretCast<half>(), RoundMode::CAST_RINT, count);
             PipeBarrier<PIPE_V>();
         }

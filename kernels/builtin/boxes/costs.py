@@ -48,14 +48,15 @@ def arranging(
     return (Instruction("gather", gathered, max(unit, 2)), *work)
 
 
-def setup(box: Box) -> tuple[Instruction, ...]:
+def setup(box: Box, buffers: int) -> tuple[Instruction, ...]:
     """The work at the start of its stage."""
     if box.path == "fill":
-        return _extended(box.stored.buffer_bytes // 4)
+        return _filled(box, box.stored.buffer_bytes // 4)
     if box.path in ("rows", "transpose"):
         return ()
     entries, constant = box.gathered_bytes // box.unit, box.mode == "constant"
-    work, calls = _extended(entries), [_CONFINE, (0, constant)]
+    two_units = constant and box.unit == 4 and _halves_differ(box)
+    work, calls = _extended(entries), [_CONFINE, (0, two_units)]
     if box.path == "ends":
         _, head, tail = RowEnds.of(box.axes[-1], box.unit)
         work = _extended(entries, (head + tail) // box.unit)
@@ -73,7 +74,15 @@ def setup(box: Box) -> tuple[Instruction, ...]:
         Instruction("unary", unary * entries, 4, unary),
         Instruction("binary", binary * entries, 4, binary),
     )
-    return (*work, *arithmetic, *_extended(entries) * constant)
+    return (*work, *arithmetic, *_extended(entries) * two_units, *_filled(box, 8) * (buffers * constant))
+
+
+def _halves_differ(box: Box) -> bool:
+    return box.fill % (1 << 32) != box.fill >> 32
+
+
+def _filled(box: Box, integers: int) -> tuple[Instruction, ...]:
+    return _extended(integers) if _halves_differ(box) else (Instruction("move", integers, 4),)
 
 
 def _extended(integers: int, written: int = 4) -> tuple[Instruction, ...]:

@@ -9,7 +9,7 @@ from tilewright.tiling.builtin.boxes.plan import plan
 from tilewright.tiling.builtin.boxes.struct import STRUCT
 from tilewright.tiling.op import Kernel, Patch, RequestT
 
-HEADERS = ("boxes/tile.h", "boxes/table.h", "boxes/copier.h")
+HEADERS = ("boxes/tile.h", "boxes/calls.h", "boxes/table.h", "boxes/copier.h")
 
 
 def copy_kernel(

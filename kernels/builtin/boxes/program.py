@@ -29,7 +29,7 @@ def program(tiling: Tiling, soc: Soc, sources: Sequence[str], target: str) -> Pr
         begins = not number or boxes[number - 1].stage != box.stage
         ends = number + 1 < len(boxes) and boxes[number + 1].stage != box.stage
         shares = deal_evenly(tasks, tiling.block_dim, earlier)
-        work = setup(box) if begins else ()
+        work = setup(box, header["buffers"]) if begins else ()
         opening = opening_blocks(box, len(boxes), work) if begins else 0
         phases.append(Phase(tuple(_nests(box)), shares, ends, work, opening))
         buffers |= {side.buffer: side.buffer_bytes for side in (box.loaded, box.stored)}

@@ -79,7 +79,7 @@ struct TableMath {
     }
 
     // Repeats the two integers in `pair`, each time `2 * slope` higher.
-    __aicore__ inline void Repeat(const Integers &to, uint64_t pair, int32_t slope = 0) const
+    __aicore__ inline void Repeat(const Integers &to, uint64_t pair, int32_t slope) const
     {
         constexpr int32_t first = BLOCK_BYTES / sizeof(int32_t);
         Await<HardEvent::V_S>();
@@ -87,6 +87,16 @@ struct TableMath {
             to.ReinterpretCast<uint64_t>().SetValue(at, pair + at * slope * 0x200000002ull);
         }
         Extend(to, first, first * slope);
+    }
+
+    __aicore__ inline void Fill(const Integers &to, uint64_t pair) const
+    {
+        if (uint32_t(pair) == pair >> 32) {
+            Duplicate(to, int32_t(pair), count);
+            PipeBarrier<PIPE_V>();
+        } else {
+            Repeat(to, pair, 0);
+        }
     }
 
     __aicore__ inline void Enumerate(const Integers &to) const { Repeat(to, 1ull << 32, 1); }
@@ -115,7 +125,8 @@ struct RowEnds {
     __aicore__ inline uint32_t BothBytes() const { return headBytes + pitch - tailStart; }
 
     // From `ends`, where they follow one another, to their places in the rows. A row's tail and the next
-    // one's head are neighbours on both sides, so they go as one burst.
+    // one's head are neighbours on both sides, so they go as one burst. The vendor's headers pick this copy by
+    // the memory that its operands lie in, whatever their logical positions.
     __aicore__ inline void PutBack(const Bytes &rows, const Bytes &ends, uint32_t count) const
     {
         const uint32_t both = BothBytes(), seams = count - 1;
@@ -136,17 +147,16 @@ struct RowEnds {
 class TableBuilder {
 public:
     // A constant pad reads its value from the last block of the loaded buffer.
-    __aicore__ inline TableBuilder(const Integers &table, Box *box, uint32_t mode)
+    __aicore__ inline TableBuilder(const Integers &table, Box *box, uint32_t mode, uint64_t fill)
         : math_{int32_t(box->outBytes / box->unit)}, table_(table), rest_(table[math_.count]),
           digit_(table[2 * math_.count]), spare_(table[3 * math_.count]), unit_(box->unit), mode_(mode),
-          widening_(unit_ == 1 ? 2 : 1), inBytes_(box->inBytes)
+          widening_(unit_ == 1 ? 2 : 1), inBytes_(box->inBytes), fill_(fill)
     {}
 
     __aicore__ inline void ForTile(const BoxTile &tile) const
     {
         math_.Enumerate(rest_);
-        Duplicate(table_, int32_t(0), math_.count);
-        PipeBarrier<PIPE_V>();
+        math_.Fill(table_, 0);
         for (Axis *axis = tile.axes; axis < tile.axes + tile.rank; ++axis) {
             if (axis->tile == 1) {
                 continue;
@@ -265,11 +275,12 @@ private:
     // The entries between two stored rows point anywhere, but must stay within the buffer.
     __aicore__ inline void Finish() const
     {
-        math_.Confine(table_, (inBytes_ - unit_) * widening_);
-        if (mode_ == MODE_CONSTANT) {
-            // A value of 8 bytes is two units.
-            const uint64_t value = (inBytes_ - BLOCK_BYTES) * widening_;
-            math_.Repeat(spare_, value | (value + (unit_ == 4 ? 4 : 0)) << 32);
+        const uint64_t last = (inBytes_ - (mode_ == MODE_CONSTANT ? BLOCK_BYTES : unit_)) * widening_;
+        // A value whose halves differ is two units, which take turns.
+        const bool isTwoUnits = mode_ == MODE_CONSTANT && unit_ == 4 && uint32_t(fill_) != fill_ >> 32;
+        math_.Confine(table_, last + (isTwoUnits ? 4 : 0));
+        if (isTwoUnits) {
+            math_.Fill(spare_, last | (last + 4) << 32);
             math_.Limit(table_, spare_);
         }
     }
@@ -279,4 +290,5 @@ private:
     const uint32_t unit_, mode_;
     const uint32_t widening_;  // bytes are gathered as halves
     const uint32_t inBytes_;
+    const uint64_t fill_;
 };
