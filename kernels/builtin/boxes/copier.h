@@ -275,7 +275,8 @@ private:
     }
 
     // 2201 gathers no single bytes. Each is exact as a half, so they make the trip as halves.
-    __aicore__ inline void GatherUnits(const Bytes &out, const Bytes &in, uint32_t unit, uint32_t loaded, uint32_t count)
+    __aicore__ inline void GatherUnits(
+        const Bytes &out, const Bytes &in, uint32_t unit, uint32_t loaded, uint32_t count)
     {
         if (unit == 4) {
             GatherAs<uint32_t>(out, in, count);
