@@ -85,12 +85,17 @@ class Cutter:
                 for pad in pads:
                     runs_alike = pad.source is not None and pad.axes[at].src == src
                     # Another table costs more than many small tiles do.
-                    if runs_alike and (tiled.path == "gather" or count_tiles(pad, tiled) <= self._cores):
+                    if runs_alike and (tiled.path == "gather" or self._has_few_small_tiles(pad, tiled)):
                         pieces += self._with_pads(pad, tiled)
                     else:
                         pieces += self._cut_apart(pad, tiled.path)
                 return pieces
         return [Piece(box, tiled)]
+
+    def _has_few_small_tiles(self, pad: Box, tiled: Tiled) -> bool:
+        tiles = count_tiles(pad, tiled)
+        small = pad.nbytes * self._cores * _PAD_TILES_IN_A_SHARE <= tiles * self._job.nbytes
+        return small and tiles <= self._cores
 
     def _cut_apart(self, pad: Box, beside: Way) -> list[Piece]:
         """Whole rows that are a pad take the path of the rows beside them."""
