@@ -17,6 +17,7 @@ from tilewright.db.workers import IS_ALIVE
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.registry import loaded_op
 from tilewright.tiling.results import Cache, Origin, Result, Setup, Trial, timed_workload
+from tilewright.tiling.workloads import Workload
 
 MAX_ATTEMPTS = 3
 _WIDEST_ALIGNMENT = 512
@@ -43,6 +44,7 @@ class Study:
     cache: Cache
     trials: int | None
     seconds: float | None  # its share of what the sweep has left
+    stock: Sequence[Workload] = ()  # the requests whose stock calls are to be timed
 
     def history(self, setup: Setup) -> tuple[list[Trial], list[Result], Sequence[Bar]]:
         """The trials under this set-up, and the key's standing results and bars under any."""
@@ -177,7 +179,8 @@ def begin_study(db: Database, study_id: int, worker: str) -> Study | None:
         max([study.workload, *filter(None, named)], key=_alignment) if len(named) > 1 else study.workload
     )
     share = sweep.seconds and (sweep.seconds - sweep.spent_seconds) / sweep.studies_left
-    return Study(db, worker, study_id, sweep.id, study.key, workload, sweep.cache, sweep.trials, share)
+    stock = _one_of_each_dtype([workload, *filter(None, named)]) if sweep.stock else ()
+    return Study(db, worker, study_id, sweep.id, study.key, workload, sweep.cache, sweep.trials, share, stock)
 
 
 def unfinished(db: Database, ids: Collection[int]) -> list[int]:
@@ -200,6 +203,13 @@ def _alignment(fields: dict[str, Any]) -> int:
     """Of the requests that share a key, that with the roundest offsets has every candidate of the others."""
     workload = timed_workload(fields)
     return gcd(_WIDEST_ALIGNMENT, *workload.request.free_values().values()) if workload else 0
+
+
+def _one_of_each_dtype(requests: Sequence[dict[str, Any]]) -> list[Workload]:
+    chosen: dict[tuple[str, ...], Workload] = {}
+    for workload in filter(None, map(timed_workload, sorted(requests, key=_alignment, reverse=True))):
+        chosen.setdefault(workload.request.dtypes(), workload)
+    return list(chosen.values())
 
 
 def _fail(connection: sa.Connection, sweep: str, which: sa.ColumnElement[bool], reason: str) -> None:

@@ -35,3 +35,13 @@ class Device(Protocol):
         self, workload: Workload, tiling: Tiling, cache: Cache, give_up_us: float | None = None
     ) -> Timing | Failure:
         """Time a tiling that has passed `check`. It may stop early once it is slower than `give_up_us`."""
+
+
+class StockDevice(Device, Protocol):
+    """One that runs PyTorch too. Both methods raise `Refused`, with the reason that there is no time."""
+
+    def stock_version(self, workload: Workload) -> str:
+        """Of the torch_npu that would make this workload's stock call."""
+
+    def measure_stock(self, workload: Workload, cache: Cache) -> Timing:
+        """Time the stock call as `measure` times a tiling, once it has given the reference's result."""

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tilewright.kernels.npu.stock import StockMaker
 from tilewright.ops.author import ENTRY, IDENTIFIER, Launch
 from tilewright.ops.blame import Place
 from tilewright.ops.fields import Fields, request_model
@@ -22,6 +23,7 @@ from tilewright.ops.knobs import (
     require_listed,
 )
 from tilewright.ops.sources import Sources, short_hash
+from tilewright.ops.stock import authors_stock
 from tilewright.tiling.launches import Tiling, Variant
 from tilewright.tiling.op import Compiled, Entry, Kernel, Knobs, Op, Plan, WholeReference
 from tilewright.tiling.socs import FAMILIES, Arch, Platform, find_platform
@@ -109,7 +111,7 @@ class _Author:
             raise place.mistake(f"entry is {entry!r}: it must be a kernel's name, such as add or add<half>")
         self._places = {
             name: place.of_method(getattr(cls, name))
-            for name in ("tensors", "reference", "knobs", "launch")
+            for name in ("tensors", "reference", "knobs", "launch", "stock")
             if getattr(cls, name, None)
         }
         self._request = request_model(cls, place)
@@ -144,6 +146,7 @@ class _Author:
             kernels=(kernel,),
             example={"soc": _EXAMPLE_SOCS[0], **example} if example else self._guess_example(),
             origin=origin,
+            stock=self._stock if "stock" in self._places else None,
         )
 
     def _instance(self, request: Fields) -> Any:
@@ -174,6 +177,11 @@ class _Author:
             if not isinstance(outputs, Mapping) or outputs.keys() != {*wanted}:
                 raise TypeError(f"reference must return a dict with the keys {', '.join(wanted)}")
         return outputs
+
+    def _stock(self, request: Fields) -> StockMaker:
+        tensors = self._tensors(request)
+        inputs = [name for name, tensor in tensors.items() if tensor.role != "out"]
+        return authors_stock(self._instance(request), self._places["stock"], tensors, inputs)
 
     def _space(self, request: Fields, platform: Platform) -> Space:
         if "knobs" not in self._places:

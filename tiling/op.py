@@ -156,6 +156,7 @@ class Op:
     kernels: tuple[Kernel[Any, Any], ...]  # a request that names none means the first
     example: Mapping[str, Any]  # a body for `POST /tiling/{name}`; for a user's op, a guess
     origin: str = "tilewright"  # where it is defined, for messages
+    stock: Callable[[Any], Callable[..., Any]] | None = None  # a user's: from a request to its `StockMaker`
 
     def __post_init__(self) -> None:
         """The example is shown as JSON, whatever its author wrote."""

@@ -3,12 +3,13 @@
 import logging
 import threading
 from collections.abc import Callable
+from math import inf
 from time import monotonic
 from typing import TypeVar
 
 from tilewright.db.database import Database, Unavailable
 from tilewright.db.studies import Busy, Lost, Study, begin_study
-from tilewright.kernels.device import Device
+from tilewright.kernels.device import StockDevice
 from tilewright.kernels.inspection import Inspector, inspecting
 from tilewright.kernels.model.pricing import Model
 from tilewright.kernels.npu.errors import OutOfService
@@ -21,6 +22,7 @@ from tilewright.tiling.workloads import Workload, parse_workload
 from tilewright.tuning.calibration import current_model
 from tilewright.tuning.candidates import prior_of
 from tilewright.tuning.jobs import Abandoned
+from tilewright.tuning.stock import StockRaces
 from tilewright.tuning.study import Budget, Cancelled, tune
 
 _RETRY_SECONDS = 0.5
@@ -34,7 +36,9 @@ T = TypeVar("T")
 class Runner:
     """Runs studies on an NPU or, given none, on the simulator."""
 
-    def __init__(self, db: Database, worker_id: str, npu: Device | None, patience_seconds: float) -> None:
+    def __init__(
+        self, db: Database, worker_id: str, npu: StockDevice | None, patience_seconds: float
+    ) -> None:
         self.db, self._worker_id, self._npu, self._patience_seconds = db, worker_id, npu, patience_seconds
         self.stopping = threading.Event()
         self._fault: Exception | None = None
@@ -111,7 +115,12 @@ class Runner:
         notes.setup = setup = device.setup(workload, study.cache)
         earlier, stored, bars = self.patiently(lambda: study.history(setup))
         current = [result for result in stored if not result.is_outdated(lambda soc: model.version)]
-        return tune(
+        deadline = monotonic() + (inf if study.seconds is None else study.seconds)
+
+        def cancelled() -> bool:
+            return self.stopping.is_set() or notes.is_cancelled
+
+        result = tune(
             workload,
             device,
             prior_of(model, inspector),
@@ -122,8 +131,12 @@ class Runner:
             evidence=Evidence(current, bars),
             on_trial=notes.add,
             on_bar=notes.bars.append,
-            cancelled=lambda: self.stopping.is_set() or notes.is_cancelled,
+            cancelled=cancelled,
         )
+        if not study.stock or not self._npu:
+            return result
+        races = StockRaces(self._npu, inspector, bars, notes.bars.append, cancelled, deadline)
+        return races.add_to(result, study.stock)
 
 
 class _Notes:

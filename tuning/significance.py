@@ -63,6 +63,10 @@ class Race:
             self._running = seat(ranked, _SEATS[min(len(self._rounds), len(_SEATS) - 1)])
 
     @property
+    def rounds(self) -> int:
+        return len(self._rounds)
+
+    @property
     def is_decisive(self) -> bool:
         """Whether it has run enough rounds to tell a gain from noise."""
         return len(self._rounds) >= _LEAST_ROUNDS

@@ -1,7 +1,7 @@
 """Tune one workload on one device. Nothing here knows which device it is, or where trials are stored."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from math import inf, isfinite
@@ -18,9 +18,10 @@ from tilewright.tiling.results import Cache, Finalist, Finding, Result, Trial, k
 from tilewright.tiling.winners import NO_EVIDENCE, Evidence
 from tilewright.tiling.workloads import Workload
 from tilewright.tuning.candidates import Candidate, Pool, Prior, appraise
-from tilewright.tuning.finalists import Rivals, judge
+from tilewright.tuning.finalists import Rivals, Verdict, judge
 from tilewright.tuning.incumbents import Winner, common_ground, served_winners
 from tilewright.tuning.significance import EXTRA_TIMINGS
+from tilewright.tuning.stock import inherited
 from tilewright.tuning.trials import DEFAULT, Bench, Cancelled
 from tilewright.tuning.walk import walk
 
@@ -85,7 +86,8 @@ def tune(
             bench.time(index)
     _search(bench, pool, budget.trials)
     own = next((result for result in evidence.results if result.setup == setup), None)
-    verdict = judge(bench, _rivals(seats, own, evidence))
+    rivals = _rivals(seats, own, evidence)
+    verdict = judge(bench, rivals)
     compared = {knobs_mark(pool[index].knobs) for index in verdict.compared}
     compared |= {knobs_mark(winner.finalist.knobs) for winner, index in seats if index in verdict.compared}
     if own:  # what its forerunner beat stays beaten, even once those trials are pruned
@@ -116,7 +118,19 @@ def tune(
         ),
         default_is_reference=workload.op.reference is None,
         compared=tuple(sorted(compared)),
+        stock=inherited(
+            own, [(pool[one].knobs, pool[other].knobs) for one, other in _gains(verdict, rivals)]
+        ),
     )
+
+
+def _gains(verdict: Verdict, rivals: Rivals) -> Iterator[tuple[int, int]]:
+    """Each finalist with a candidate that it has beaten beyond doubt."""
+    order = list(verdict.finalists)
+    if verdict.default_us:
+        yield from ((index, DEFAULT) for index in order)
+    if rivals.holder is not None and rivals.holder in order:
+        yield from ((index, rivals.holder) for index in order[: order.index(rivals.holder)])
 
 
 def _rivals(seats: Sequence[tuple[Winner, int]], own: Result | None, evidence: Evidence) -> Rivals:

@@ -1,15 +1,18 @@
 """A workload's case on the device: its input goes to the child, and its outputs come back to be judged."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from tilewright.kernels.cases import Case, Difference
 from tilewright.kernels.device import Failure
+from tilewright.kernels.npu.stock import StockMaker
 from tilewright.kernels.semantics import Bits
 from tilewright.tiling.op import SampledReference
 from tilewright.tiling.results import Cache
+from tilewright.tiling.tensors import Tensor, Tolerance
 from tilewright.tiling.workloads import Workload
 
 Ask = Callable[..., Any]  # calls a method of the child's `Session`
@@ -62,6 +65,21 @@ class Comparison:
         finally:
             if not agreed:
                 self._case = Case(self._workload)
+
+    def judge_stock(self, make: StockMaker) -> Failure | None:
+        """Random bits are no booleans to PyTorch, so one of those need only keep its truth."""
+        if self.awaits_default:
+            return Failure("failed", "the op has no reference, and its default tiling has given none")
+        strict, self._case = self._case, copy(self._case)
+        self._case.tensors = {
+            name: it._replace(tolerance=Tolerance(0, 0)) if it.dtype == "bool" else it
+            for name, it in strict.tensors.items()
+        }
+        described = {name: Tensor(it.shape, it.dtype) for name, it in strict.tensors.items()}
+        try:
+            return self._judge(lambda: self._ask("launch_stock", make, described))
+        finally:
+            self._case = strict
 
     def restore(self) -> None:
         """Give every set of buffers the input that earlier launches have changed."""

@@ -86,14 +86,18 @@ class Context:
         self.events = [acl.get("aclrtCreateEventWithFlag", RESULT, abi.EVENT_TIME_LINE) for _ in range(2)]
         # The stream waits longer than a kernel may run, so that the device's own report comes first.
         self._wait_ms = round(3000 * kernel_timeout_s)
-        with _tolerate(NOT_SUPPORTED):
-            acl.get("aclrtSetOpExecuteTimeOutV2", round(1e6 * kernel_timeout_s), RESULT)
+        self._kernel_timeout_us = round(1e6 * kernel_timeout_s)
+        self.limit_kernels()
         with _tolerate(NOT_SUPPORTED):
             acl.aclrtSetStreamFailureMode(self.stream, abi.STOP_ON_FAILURE)
 
-    def wait(self) -> None:
+    def limit_kernels(self) -> None:
+        with _tolerate(NOT_SUPPORTED):
+            self.acl.get("aclrtSetOpExecuteTimeOutV2", self._kernel_timeout_us, RESULT)
+
+    def wait(self, stream: int | None = None) -> None:
         """Device faults surface here."""
-        self.acl.aclrtSynchronizeStreamWithTimeout(self.stream, self._wait_ms)
+        self.acl.aclrtSynchronizeStreamWithTimeout(stream or self.stream, self._wait_ms)
 
     def memory(self) -> tuple[int, int]:
         """Free and total bytes."""

@@ -23,6 +23,7 @@ from tilewright.kernels.npu.compiler import DeviceCompiler
 from tilewright.kernels.npu.context import DeviceInfo
 from tilewright.kernels.npu.errors import BROKEN_MEMORY, AclError, Fault, OutOfService
 from tilewright.kernels.npu.occupancy import lock_device, other_users, processes_on
+from tilewright.kernels.npu.stock import stock_maker
 from tilewright.kernels.npu.toolkit import find_toolkit
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.launches import Tiling
@@ -54,6 +55,7 @@ class _Job:
     binary: Binary | None  # None where each variant has its own
     comparison: Comparison
     allocated: bool = False  # the child has its buffers, with their input
+    has_stock: bool = False  # and the stock call on those buffers, which gave the right result
     right: set[Tiling] = field(default_factory=set)
     no_reference: Failure | None = None
 
@@ -159,6 +161,42 @@ class Npu:
                     return Failure("failed", f"{cause}: {outcome.reason}")
             return self._repeated_trial(job, tiling, give_up_us)
 
+    def stock_version(self, workload: Workload) -> str:
+        stock_maker(workload)  # before the seconds that PyTorch takes to load
+        with self._turn:
+            self._require_service()
+            return self._open_pytorch()
+
+    def measure_stock(self, workload: Workload, cache: Cache) -> Timing:
+        with self._turn:
+            job = self._job_for(workload, cache)
+            self._open_pytorch()
+            try:
+                outcome = self._stock_trial(job)
+            except (Refused, Fault) as error:
+                outcome = Failure("failed", str(error))
+            if isinstance(outcome, Timing):
+                return outcome
+            self._discard_child()  # it may have written anywhere, or be left in a capture
+            what = "gives another result" if outcome.status == "wrong" else "failed"
+            raise Refused(f"the stock call {what}: {outcome.reason}")
+
+    def _open_pytorch(self) -> str:
+        self._require_child()
+        try:
+            return str(self._call("open_pytorch", deadline_s=START_DEADLINE_S))
+        except Fault as fault:
+            raise Refused(f"torch_npu does not start: {fault}") from None
+
+    def _stock_trial(self, job: _Job) -> Timing | Failure:
+        self._prepare(job)
+        if not job.has_stock and (failure := job.comparison.judge_stock(stock_maker(job.workload))):
+            return failure
+        job.has_stock = True
+        job.comparison.restore()
+        outcome: Timing | Failure = self._ask("time_stock")
+        return outcome
+
     def _repeated_trial(self, job: _Job, tiling: Tiling, give_up_us: float | None) -> Timing | Failure:
         try:
             return self._trial(job, tiling, give_up_us)
@@ -248,17 +286,20 @@ class Npu:
 
     def _prepare(self, job: _Job) -> None:
         """Have a live child with this workload's tensors."""
-        if not self._child:
-            try:
-                self._start()
-            except Refused as refusal:
-                raise self._retire(f"no new process can open it: {refusal}") from None
+        self._require_child()
         if not job.allocated:
             try:
                 job.comparison.allocate(job.default.workspace_bytes, job.cache)
             except MemoryError:
                 raise Refused("the workload's reference does not fit in the host's memory") from None
-            job.allocated = True
+            job.allocated, job.has_stock = True, False
+
+    def _require_child(self) -> None:
+        if not self._child:
+            try:
+                self._start()
+            except Refused as refusal:
+                raise self._retire(f"no new process can open it: {refusal}") from None
 
     def _require_service(self) -> None:
         if self._unfit:

@@ -1,6 +1,6 @@
 """The child process, which alone touches the device. It is replaced after any fault.
 
-It knows buffers, binaries and argument blocks, but no op, so it runs none of a user's Python.
+It knows buffers, binaries and argument blocks, but no op. Of a user's Python it runs only a `stock` method.
 """
 
 import os
@@ -16,9 +16,12 @@ from tilewright.kernels.npu.buffers import Buffers, Guarded
 from tilewright.kernels.npu.calls import Call, Packed
 from tilewright.kernels.npu.context import Context, DeviceInfo, count_devices
 from tilewright.kernels.npu.errors import BAD_PARAMETER, AclError, Fault
-from tilewright.kernels.npu.timing import time_calls
+from tilewright.kernels.npu.pytorch import PyTorch
+from tilewright.kernels.npu.stock import StockMaker
+from tilewright.kernels.npu.timing import RuntimeRecorder, time_calls
 from tilewright.kernels.npu.toolkit import Toolkit
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.tensors import Tensor
 
 
 class Session:
@@ -26,7 +29,8 @@ class Session:
 
     _context: Context
     _buffers: Buffers
-    _workspace: Guarded
+    _workspace: Guarded | None = None
+    _pytorch: PyTorch | None = None
     _calls: list[Call]  # the staged launch, on each set of buffers
 
     def __init__(self) -> None:
@@ -79,16 +83,34 @@ class Session:
         self._context.wait()
 
     def damage(self) -> list[str]:
-        return [*self._buffers.damage(), *self._workspace.breaches()]
+        return [*self._buffers.damage(), *(self._workspace.breaches() if self._workspace else ())]
 
     def time(self, give_up_us: float | None) -> Timing | Failure:
-        return time_calls(self._context, self._calls, self._buffers.eviction, give_up_us)
+        recorder = RuntimeRecorder(self._context)
+        return time_calls(self._context, recorder, self._calls, self._buffers.eviction, give_up_us)
+
+    def open_pytorch(self) -> str:
+        """Returns the version of torch_npu."""
+        self._pytorch = self._pytorch or PyTorch(self._context)
+        return self._pytorch.version
+
+    def launch_stock(self, make: StockMaker, tensors: Mapping[str, Tensor]) -> None:
+        assert self._pytorch
+        self._pytorch.stage(make, tensors, self._buffers.sets)
+        self._pytorch.launch()
+
+    def time_stock(self) -> Timing | Failure:
+        assert self._pytorch
+        return time_calls(self._context, self._pytorch, self._pytorch.calls, self._buffers.eviction, None)
 
     def close(self) -> None:
         self._clear()
         self._context.close()
 
     def _clear(self) -> None:
+        if self._pytorch:
+            self._pytorch.release()
+        self._workspace = None
         self._trial_memory.close()
         self._workload_memory.close()
         self._context.loader.close()

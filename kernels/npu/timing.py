@@ -6,7 +6,9 @@ of several batches' times, in which that cost cancels.
 
 import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from math import ceil, inf
+from typing import NamedTuple, Protocol
 
 from tilewright.kernels.device import Failure, Timing
 from tilewright.kernels.npu import acl as abi
@@ -26,17 +28,54 @@ _TICK_US = 0.02  # of the coarsest event clock
 _HOST_BOUND = 0.8  # the share of a sample above which the device may have been waiting for the host
 
 
+class Captured(NamedTuple):
+    replay: Call
+    close: Call
+
+
+class Recorder(Protocol):
+    """Whoever owns the stream that the calls go to."""
+
+    @property
+    def stream(self) -> int: ...
+
+    def capture(self, calls: Sequence[Call]) -> Captured | None:
+        """None if the runtime cannot capture."""
+
+
+class RuntimeRecorder:
+    def __init__(self, context: Context) -> None:
+        self._acl, self.stream = context.acl, context.stream
+
+    def capture(self, calls: Sequence[Call]) -> Captured | None:
+        acl = self._acl
+        try:
+            acl.aclmdlRICaptureBegin(self.stream, abi.MODEL_RI_CAPTURE_MODE_THREAD_LOCAL)
+        except AclError as error:
+            if error.code == NOT_SUPPORTED:
+                return None
+            raise
+        for call in calls:
+            call()
+        model = acl.get("aclmdlRICaptureEnd", self.stream, RESULT)
+        return Captured(
+            partial(acl.aclmdlRIExecuteAsync, model, self.stream), partial(acl.aclmdlRIDestroy, model)
+        )
+
+
 class _Batch:
-    def __init__(self, context: Context, calls: Sequence[Call], eviction: int | None) -> None:
-        self._context, self._eviction, self.calls = context, eviction, calls
-        self._model = _capture(context, calls)
+    def __init__(
+        self, context: Context, recorder: Recorder, calls: Sequence[Call], eviction: int | None
+    ) -> None:
+        self._context, self._recorder, self._eviction, self.calls = context, recorder, eviction, calls
+        self._model = recorder.capture(calls)
         self.host_bound = False  # in the last run
         if self._model is not None:
             self.run()  # the first replay loads the batch
 
     def run(self) -> float:
         """Microseconds for the whole batch."""
-        acl, stream, (start, end) = self._context.acl, self._context.stream, self._context.events
+        acl, stream, (start, end) = self._context.acl, self._recorder.stream, self._context.events
         if self._eviction is not None:
             # There is no flush, but prefetching other memory pushes everything out.
             l2_bytes = self._context.info.l2_bytes
@@ -46,45 +85,37 @@ class _Batch:
         began = time.perf_counter()
         self._enqueue()
         enqueue_us = 1e6 * (time.perf_counter() - began)
-        acl.aclrtRecordEvent(end, stream)
-        self._context.wait()
+        acl.aclrtRecordEvent(end, self._recorder.stream)
+        self._context.wait(stream)
         elapsed_us: float = max(1000 * acl.get("aclrtEventElapsedTime", RESULT, start, end), _TICK_US)
         self.host_bound = self._model is None and enqueue_us > _HOST_BOUND * elapsed_us
         return elapsed_us
 
     def close(self) -> None:
         if self._model is not None:
-            self._context.acl.aclmdlRIDestroy(self._model)
+            self._model.close()
 
     def _enqueue(self) -> None:
         if self._model is not None:
-            self._context.acl.aclmdlRIExecuteAsync(self._model, self._context.stream)
+            self._model.replay()
         else:
             for call in self.calls:
                 call()
 
 
-def _capture(context: Context, calls: Sequence[Call]) -> int | None:
-    """None if the runtime cannot capture."""
-    try:
-        context.acl.aclmdlRICaptureBegin(context.stream, abi.MODEL_RI_CAPTURE_MODE_THREAD_LOCAL)
-    except AclError as error:
-        if error.code == NOT_SUPPORTED:
-            return None
-        raise
-    for call in calls:
-        call()
-    return int(context.acl.get("aclmdlRICaptureEnd", context.stream, RESULT))
-
-
 def time_calls(
-    context: Context, calls: Sequence[Call], eviction: int | None, give_up_us: float | None
+    context: Context,
+    recorder: Recorder,
+    calls: Sequence[Call],
+    eviction: int | None,
+    give_up_us: float | None,
 ) -> Timing | Failure:
     """With `eviction`, L2 is emptied before each batch, and no batch makes one of `calls` twice."""
+    batch_of = partial(_Batch, context, recorder)
     available = calls if eviction is not None else [*calls] * MAX_LAUNCHES
     launches, most = 1, max(len(available) // 2, 1)
     while True:
-        batch = _Batch(context, available[:launches], eviction)
+        batch = batch_of(available[:launches], eviction)
         elapsed_us = batch.run()
         if elapsed_us >= _BATCH_US / 2 or launches == most:
             break
@@ -93,9 +124,9 @@ def time_calls(
     if launches == 1 and elapsed_us >= _SLOW_LAUNCH_US:
         weights = {batch: 1.0}
     elif len(available) > 1:
-        weights = {batch: -1 / launches, _Batch(context, available[: 2 * launches], eviction): 1 / launches}
+        weights = {batch: -1 / launches, batch_of(available[: 2 * launches], eviction): 1 / launches}
     else:  # a second cold launch has no buffers of its own, so warm ones tell the fixed cost
-        weights = {batch: 1, _Batch(context, calls, None): -2, _Batch(context, [*calls] * 2, None): 1}
+        weights = {batch: 1, batch_of(calls, None): -2, batch_of([*calls] * 2, None): 1}
     sample_us = elapsed_us * sum(len(each.calls) for each in weights) / launches
     outcome = _sample(weights, sample_us, inf if give_up_us is None else give_up_us)
     for batch in weights:

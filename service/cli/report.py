@@ -79,6 +79,7 @@ class Report:
 
     def print(self) -> None:
         self._print_gains()
+        self._print_stock()
         self._print_kernels()
         if self._sweep.profile:
             print_profile(self._sweep.profile, self._all_rows)
@@ -123,6 +124,26 @@ class Report:
         winners = [(*_names(row), knobs) for row in filter(_gains, rows) if (knobs := self._knobs(row))]
         self._printer.table("The winners' knobs", ("Workload", "Op", "Knobs"), (), winners)
 
+    def _print_stock(self) -> None:
+        rows, title = [row for row in self._timed if row.stock_us], "Against the stock call"
+        if len(rows) > self._most:
+            rows.sort(key=lambda row: (row.saved_over_stock_us, row.stock_speedup), reverse=True)
+            rows, title, self._is_cut = rows[: self._most], "The largest savings over the stock call", True
+        self._printer.table(
+            f"{title}, measured",
+            ("Workload", "Op", "Kernel"),
+            ("Stock\nµs", "Default\nµs", "Tuned\nµs", "Speed-up", "Saved µs,\nall calls"),
+            [
+                (
+                    *_names(row),
+                    *(row.kernel, row.stock_us, row.default_us or "failed", row.best_us),
+                    f"{row.stock_speedup:.2f}x",
+                    row.saved_over_stock_us if row.beats_stock else "no win",
+                )
+                for row in rows
+            ],
+        )
+
     def _knobs(self, row: ResultRow) -> str:
         finalists = self._details[row.id].finalists if row.id in self._details else ()
         knobs = next((it.knobs for it in finalists if it.time_us == row.best_us), {})
@@ -144,6 +165,11 @@ class Report:
             "Check the SoC, the attributes, and that the profile is of this source."
             for row in self._timed
             if row.profiled_blocks and row.default_blocks not in (None, row.profiled_blocks)
+        ]
+        noted = _grouped([row for row in self._timed if row.stock_note], lambda row: row.stock_note)
+        doubts += [
+            f"No new stock time for {_name(first)}" + f" and {len(rest)} more" * bool(rest) + f": {note}"
+            for note, (first, *rest) in noted.items()
         ]
         self._print_some([*dict.fromkeys(doubts)], "yellow", "more warnings")
 
@@ -207,11 +233,19 @@ class Report:
             self._printer.say(
                 f"With the {kernel} kernel, {sum(map(_gains, rows))} of {len(rows)} workloads gain."
             )
+            raced = [row for row in rows if row.stock_us]
             if rows := [row for row in rows if row.speedup]:
                 mean = geometric_mean(row.speedup or 1 for row in rows)
                 self._printer.say(
                     f"  {self._kind.title()} speed-up: {mean:.2f}x as a geometric mean; "
                     f"{_total(rows, 'default_us'):,.0f} to {_total(rows, 'best_us'):,.0f} µs over all calls."
+                )
+            if raced:
+                wins = [row for row in raced if row.beats_stock]
+                self._printer.say(
+                    f"  {len(wins)} of {len(raced)} beat the stock call beyond the noise, and save "
+                    f"{_total(wins, 'stock_us') - _total(wins, 'best_us'):,.0f} of its "
+                    f"{_total(raced, 'stock_us'):,.0f} µs over all calls."
                 )
         if self._sweep.device == "sim":
             self._printer.say("These times are the timing model's estimates: nothing ran on an NPU.")
