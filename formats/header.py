@@ -14,7 +14,7 @@ from tilewright.tiling.dtypes import BITS, CODE
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.geometry import of_text
 from tilewright.tiling.launches import Argument, ByValue
-from tilewright.tiling.op import Installed, Plan
+from tilewright.tiling.op import Installed
 from tilewright.tiling.patches import unpatch
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.results import timed_workload
@@ -178,7 +178,8 @@ def _tables(by_key: Iterable[Sequence[_Entry]]) -> Iterator[str]:
         row += len(entries)
         yield f"// {workload.key}\n"
         for left, (timed, choice, barred) in enumerate(entries, 1 - len(entries)):
-            tiling, (data, rules) = choice.plan.tiling, _unpatched(timed, choice.plan)
+            tiling, (_, data, terms) = choice.plan.tiling, unpatch(timed, choice.plan)
+            rules = [_braces(_text(name), *(f"{number}u" for number in numbers)) for name, *numbers in terms]
             flags = (choice.source == "measured", choice.is_finalist, barred, not left)
             entry = _braces(
                 *(platform, numbers, len(geometry), patches.add(rules), len(rules), calls.add(timed, choice)),
@@ -206,19 +207,6 @@ def _bytes(data: bytes) -> str:
 def _text(text: str) -> str:
     """As a literal that stays one, whatever it holds."""
     return f'"{text}"' if re.fullmatch(r"[\w.<>, :()+-]*", text, re.ASCII) else _bytes(text.encode())
-
-
-def _unpatched(workload: Workload, plan: Plan) -> tuple[bytes, list[str]]:
-    """The struct less the terms of the free values that were timed, and the `Patch` rows that add others."""
-    data, remainders, fixed = unpatch(workload, plan)
-    rules = []
-    for (name, member, entry, divisor, multiplier), remainder in remainders:
-        assert plan.struct
-        [c_type] = [each.c_type for each in plan.struct.members if each.name == member]
-        most = c_type.removesuffix("_t").upper() + "_MAX"
-        at, size = plan.struct.locate(member, entry)
-        rules.append(_braces(f'"{name}"', divisor, remainder, multiplier, most, at, size))
-    return data, rules + [_braces(f'"{name}"', 0, f"{value}u", 0, 0, 0, 0) for name, value in fixed]
 
 
 def _hash(geometry: Iterable[int]) -> int:

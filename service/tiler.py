@@ -10,12 +10,12 @@ from prometheus_client import Counter
 
 from tilewright.db.wanted import WantedCalls
 from tilewright.kernels.check import require_safe
+from tilewright.kernels.semantics import tensors_of
 from tilewright.service.catalog import Catalog
 from tilewright.service.metrics import TILINGS
 from tilewright.service.wanted import WantedList
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.op import Plan
-from tilewright.tiling.patches import unpatch
 from tilewright.tiling.winners import Choice, Evidence, Preference, Source
 from tilewright.tiling.workloads import Workload
 from tilewright.tuning.predict import predict
@@ -82,13 +82,10 @@ class Tiler:
             self._wanted.count(receipt.wanted)
 
     def _verify(self, workload: Workload, plan: Plan) -> None:
-        """Remembered, since a check costs more than the tiling.
-
-        Other offsets and scalars only move a launch, within tensors that the request was checked against.
-        """
+        """Remembered, since a check costs more than the tiling, and batches bypass the cache of answers."""
         if not workload.kernel.program:
             return
-        question = (workload.key, plan.tiling._replace(data=b""), unpatch(workload, plan))
+        question = (workload.key, plan.tiling, *tensors_of(workload).values())
         if question not in self._safe:
             require_safe(workload, plan)
             self._safe[question] = None

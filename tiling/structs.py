@@ -37,12 +37,12 @@ class Struct:
         self._packer = struct.Struct("<" + "".join(member.format[1:] for member in members))
         self.size = self._packer.size
         self._slots: dict[str, int | slice] = {}
-        self._places: dict[str, tuple[int, int]] = {}
+        self._places: dict[str, tuple[int, int, int]] = {}
         slot = at = 0
         for name, c_type, length in members:
             size = struct.calcsize("<" + _CODES[c_type])
             self._slots[name] = slot if length is None else slice(slot, slot + length)
-            self._places[name] = (at, size)
+            self._places[name] = (at, size, (1 << 8 * size - c_type.startswith("int")) - 1)
             slot, at = slot + (length or 1), at + (length or 1) * size
 
     def pack(self, values: Mapping[str, Any]) -> bytes:
@@ -69,10 +69,10 @@ class Struct:
         flat = list(self._packer.unpack(data))
         return {name: flat[slot] for name, slot in self._slots.items()}
 
-    def locate(self, name: str, index: int = 0) -> tuple[int, int]:
-        """The byte offset and size of a member, or of one entry of an array."""
-        at, size = self._places[name]
-        return at + index * size, size
+    def locate(self, name: str, index: int = 0) -> tuple[int, int, int]:
+        """The byte offset, size and greatest value of a member, or of one entry of an array."""
+        at, size, most = self._places[name]
+        return at + index * size, size, most
 
     def c_declaration(self) -> str:
         lines = "".join(f"    {_declare(member)};\n" for member in self.members)

@@ -8,8 +8,18 @@ from pydantic import Field, ValidationError
 from tilewright.tiling.bars import Bar, find_bar, find_fault
 from tilewright.tiling.errors import Refused, explain
 from tilewright.tiling.op import Plan
+from tilewright.tiling.patches import Unpatched, unpatch
 from tilewright.tiling.precedence import prevailing, rank
-from tilewright.tiling.results import Cache, Result, Stock, Times, Verified, timed_plan, timed_workload
+from tilewright.tiling.results import (
+    Cache,
+    Finalist,
+    Result,
+    Stock,
+    Times,
+    Verified,
+    timed_plan,
+    timed_workload,
+)
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word, Workload, parse_workload, require_object
 
@@ -90,6 +100,7 @@ class Evidence:
         # Deciding tiles each finalist again, and one key is asked for at many offsets.
         self._decided: dict[object, Result | None] = {}
         self._passed: dict[str, dict[str, Verified]] = {}  # by kernel version
+        self._applied: dict[object, Unpatched] = {}
 
     def choose(self, workload: Workload, preference: Preference, verify: Verify | None = None) -> Choice:
         """`verify` may refuse any plan that is not the default."""
@@ -101,6 +112,8 @@ class Evidence:
             plan = workload.plan(preference.knobs)
             if bar := find_fault(workload, plan, self.bars):
                 raise Barred(f"the tiling of these knobs is barred: {bar}")
+            if verify:
+                verify(workload, plan)
             yield Choice(plan, "knobs", verified=self._verified(workload, plan, verify))
             return
         if result := self.deciding(preference, workload.kernel.entry.version):
@@ -140,21 +153,31 @@ class Evidence:
         source = result.source
         for finalist in result.finalists:
             try:
-                plan = workload.plan(finalist.knobs)
-                if self.bars and find_bar(workload, plan, self.bars):
-                    continue
-                verified = self._verified(workload, plan, verify)
+                plan = self._apply(workload, finalist, verify)
             except Refused:  # knobs that were legal where they were timed need not be at these offsets
                 continue
+            if self.bars and find_bar(workload, plan, self.bars):
+                continue
             figures = (result.default_us, finalist.time_us, source, result.setup.cann_version)
-            yield Choice(
-                plan, source, *figures, verified, is_finalist=True, stock=result.stock_for(workload.request)
-            )
+            verified, stock = self._verified(workload, plan, verify), result.stock_for(workload.request)
+            yield Choice(plan, source, *figures, verified, is_finalist=True, stock=stock)
 
-    def _verified(self, workload: Workload, plan: Plan, verify: Verify | None = None) -> Verified | None:
-        kernel = workload.kernel
+    def _apply(self, workload: Workload, finalist: Finalist, verify: Verify | None) -> Plan:
+        """A built-in op's is planned and checked once. Other offsets only move it within their tensors."""
+        question = (id(finalist), verify, getattr(workload.request, "dtype", None))  # a key has its width
+        known = self._applied.get(question)
+        if known and (plan := known.patched(workload.request.free_values())):
+            return plan
+        plan = workload.plan(finalist.knobs)
         if verify:
             verify(workload, plan)
+        if workload.kernel.program:
+            self._applied[question] = unpatch(workload, plan)
+        return plan
+
+    def _verified(self, workload: Workload, plan: Plan, verify: Verify | None = None) -> Verified | None:
+        """For a plan that `verify` has passed."""
+        kernel = workload.kernel
         checked: Verified | None = "program" if verify and kernel.program else None
         if not self.results:
             return checked

@@ -13,7 +13,7 @@ def _type_of(example: Any) -> Any:
     if isinstance(example, dict):
         fields: dict[str, Any] = {name: (_type_of(value), ...) for name, value in example.items()}
         return create_model("Body", **fields)
-    return list[int] if isinstance(example, list) else type(example)
+    return list[_type_of(example[0])] if isinstance(example, list) else type(example)
 
 
 def main(port: str, example: str, answer: str) -> None:

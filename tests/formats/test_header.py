@@ -86,35 +86,34 @@ def test_every_op_answers_as_the_service_does_at_other_offsets_and_scalars(tmp_p
     assert found == list(map(printed_for, answers))
 
 
-def test_a_tiling_that_differs_from_a_safe_one_only_by_its_patches_is_safe():
-    """The header and the service both rely on it, and check only the first."""
+def test_a_patched_plan_is_the_plan_of_its_request_and_is_safe():
+    """The header and the service both rely on it, and check only the plan that they patch."""
     draw, compared = random.Random(1), set()
-    for request, kernel in itertools.product(examples(draw), ("cann", "tilewright")):
-        fields = {**request, "soc": SOC, "kernel": kernel}
+    for request, kernel, soc in itertools.product(examples(draw), ("cann", "tilewright"), (SOC, "910B2")):
+        fields = {**request, "soc": soc, "kernel": kernel}
         try:
-            first, second = parse_workload(fields), parse_workload(elsewhere(fields, draw))
-            plan = first.plan()
-            moved = second.plan(plan.knobs)
+            first = parse_workload(fields)
+            knobs = first.plan(
+                draw.choice([None, *first.kernel.proposals(first.request, first.platform)])
+            ).knobs
+            require_safe(first, plan := first.plan(knobs))
         except Refused:
             continue
-        if moved.tiling != plan.tiling and unpatch(second, moved) == unpatch(first, plan):
-            assert check(second, moved.tiling) == check(first, plan.tiling) == []
+        second = parse_workload(elsewhere(fields, draw))
+        assert second.key == first.key
+        if moved := unpatch(first, plan).patched(second.request.free_values()):
+            assert moved == second.plan(knobs)
+            assert check(second, moved.tiling) == []
             compared.add(first.op.name)
-    assert compared >= {"view_copy", "textract", "select_with_bytes_mask", "clamp"}
+    assert compared == set(OP_NAMES)
 
 
-def test_masks_and_bounds_that_broadcast_are_found(tmp_path):
-    common = {"soc": "Ascend910B2", "dtype": "int8", "shape": [3, 1, 4, 40]}
-    shapes = [*map(list, itertools.product(*({1, size} for size in common["shape"]))), [40], []]
-    asked = [{**common, "op": "select_with_bytes_mask", "mask_shape": it, "scalar": 1} for it in shapes]
-    tensor = {**common, "op": "clamp", "min": "tensor"}
-    asked += [{**tensor, "min_shape": it, "max": 5} for it in shapes]
-    asked += [{**tensor, "min_shape": [4, 1], "max": "tensor", "max_shape": it} for it in shapes]
-    results = {parse_workload(fields).key: made_up_result(fields, {"buffers": 2}) for fields in asked}
-    answers = Offline("".join(export(results.values(), "jsonl", verify=require_safe)).encode()).batch(asked)
-    assert {answer["source"] for answer in answers} == {"measured"}
-    found = run_calls(tmp_path, header_of(results.values()), map(call_for, asked))
-    assert found == list(map(printed_for, answers))
+def test_a_remembered_winner_is_not_served_for_a_dtype_that_its_kernel_lacks():
+    result = made_up_result(write(dtype="int64"), {"cores": 3})
+    offline = Offline("".join(export([result], "jsonl", verify=require_safe)).encode())
+    assert offline.tile(write(dtype="int64"))["block_dim"] == 3
+    with pytest.raises(Refused, match="unsupported dtype 'float64'"):
+        offline.tile(write(dtype="float64"))
 
 
 def test_finalists_are_tried_in_order_until_the_offsets_divide(tmp_path):

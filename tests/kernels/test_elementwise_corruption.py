@@ -25,7 +25,7 @@ def test_the_emulator_passes_only_what_the_source_gets_right(soc):
     for _ in range(400):
         workload = parse_workload(draw.choice(WORKLOADS), soc=soc)
         plan = workload.plan({"cores": draw.choice([1, 3])})
-        header = [plan.struct.locate(member.name) for member in plan.struct.members]
+        header = [plan.struct.locate(member.name)[:2] for member in plan.struct.members]
         records = [(at, 8) for at in range(plan.struct.header.size, len(plan.tiling.data), 8)]
         offset, size = draw.choice(header + records)
         data = bytearray(plan.tiling.data)

@@ -70,6 +70,6 @@ def patched(workload, plan, free_values):
     """What an exported header makes of this plan for other free values."""
     data = bytearray(plan.tiling.data)
     for patch in workload.kernel.patches(workload.request, plan):
-        offset, size = plan.struct.locate(patch.member)
+        offset, size, _ = plan.struct.locate(patch.member)
         data[offset : offset + size] = free_values[patch.value].to_bytes(size, "little")
     return bytes(data)

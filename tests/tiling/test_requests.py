@@ -136,7 +136,7 @@ def test_a_struct_packs_decodes_and_refuses_what_does_not_fit():
     struct = Struct("Example", Member("count", "int32_t"), Member("sizes", "uint16_t", 2))
     assert struct.pack({"count": -2, "sizes": [258]}) == bytes.fromhex("feffffff 0201 0000")
     assert struct.unpack(bytes.fromhex("feffffff 0201 0000")) == {"count": -2, "sizes": [258, 0]}
-    assert struct.locate("sizes", 1) == (6, 2)
+    assert struct.locate("sizes", 1) == (6, 2, 65535)
     for sizes in ([65536], [-1], [1, 2, 3]):
         with pytest.raises(Refused, match=r"does not fit the struct's uint16_t sizes\[2\]"):
             struct.pack({"count": 0, "sizes": sizes})
