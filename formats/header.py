@@ -79,9 +79,10 @@ def _entries(evidence: Evidence, preference: Preference, verify: Verify) -> Iter
         if result := evidence.deciding(preference, version):
             workload = parse_workload(result.workload)
         is_swept = any(result.setup.kernel_version == version for result in evidence.results)
+        needs_default = is_swept and not _has_tiling_function(workload)
         with suppress(Refused):
             for choice in evidence.choices(workload, preference, verify):
-                if choice.is_finalist or (is_swept and not _has_tiling_function(workload)):
+                if choice.is_finalist or (needs_default and not evidence.has_failed(workload, choice.plan)):
                     yield _Entry(workload, choice)
     for fields in {repr(bar.workload): bar.workload for bar in evidence.bars}.values():
         with suppress(Refused):

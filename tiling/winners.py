@@ -119,19 +119,23 @@ class Evidence:
         if result := self.deciding(preference, workload.kernel.entry.version):
             yield from self._finalists(workload, result, verify)
         plan = workload.plan()
-        if not self.bars or not (bar := find_fault(workload, plan, self.bars)):
+        bar = find_fault(workload, plan, self.bars) if self.bars else None
+        if preference.use != "default" and (bar or self.has_failed(workload, plan)):
+            yield from self._stand_ins(workload, verify, estimates=not bar and preference.use != "measured")
+        if not bar:
             yield _default(workload, plan, result, self._verified(workload, plan))
-            return
-        if preference.use == "default":
+        elif preference.use == "default":
             raise Barred(f'the default tiling is barred: {bar}. "use": "best" takes one that passed, if any')
-        # What ran right in another cache state or CANN version is right here, but its times say nothing.
-        for other in sorted(self._current(workload.kernel.entry.version), key=rank, reverse=True):
-            if other.source == "measured" and (valid := _still_valid(other)):
-                for choice in self._finalists(workload, valid, verify):
-                    yield choice._replace(default_us=None, best_us=None, times=None, stock=None)
-        raise Barred(
-            f"the default tiling is barred: {bar}. No other has passed: sweep this request on an NPU"
-        )
+        else:
+            raise Barred(
+                f"the default tiling is barred: {bar}. No other has passed: sweep this request on an NPU"
+            )
+
+    def has_failed(self, workload: Workload, default: Plan) -> bool:
+        """Whether it failed in a sweep, such as by a wrong result on the CPU, and passed in none."""
+        current = self._current(workload.kernel.entry.version)
+        failed = [result.default_digest for result in current if result.default_us is None]
+        return bool(failed) and default.tiling.digest() in failed and not self._verified(workload, default)
 
     def deciding(self, preference: Preference, kernel_version: str) -> Result | None:
         """The one result that counts, less the finalists that no longer give their bytes."""
@@ -148,6 +152,13 @@ class Evidence:
 
     def _current(self, kernel_version: str) -> Iterator[Result]:
         return (result for result in self.results if result.setup.kernel_version == kernel_version)
+
+    def _stand_ins(self, workload: Workload, verify: Verify | None, estimates: bool) -> Iterator[Choice]:
+        """What was right in another cache state or CANN version is right here, but its times say nothing."""
+        for other in sorted(self._current(workload.kernel.entry.version), key=rank, reverse=True):
+            if (estimates or other.source == "measured") and (valid := _still_valid(other)):
+                for choice in self._finalists(workload, valid, verify):
+                    yield choice._replace(default_us=None, best_us=None, times=None, stock=None)
 
     def _finalists(self, workload: Workload, result: Result, verify: Verify | None) -> Iterator[Choice]:
         source = result.source

@@ -159,3 +159,13 @@ def test_our_own_default_is_held_and_a_barred_one_is_told_from_a_miss(tmp_path):
         "barred",
         None,
     ]
+
+
+def test_a_default_that_failed_its_sweep_is_left_out():
+    def entries(result, **options):
+        return "".join(export([result], "header", verify=require_safe, **options)).count(f"// {result.key}")
+
+    load(ROOT / "tests/data/ops/scale.py")
+    sound = made_up_result({"op": "scale", "soc": SOC, "n": 1 << 16}, {"cores": 4}, device="sim")
+    failed = sound.model_copy(update={"default_us": None})
+    assert (entries(sound), entries(failed), entries(failed, use="best")) == (1, 0, 1)

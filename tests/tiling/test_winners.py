@@ -139,3 +139,11 @@ def test_no_request_gets_a_barred_tiling_and_none_is_refused_without_one(swept, 
         assert Evidence(results, bars).choose(asked, preference).plan.tiling not in barred
     except Barred:
         assert asked.plan(preference.knobs).tiling in barred
+
+
+def test_a_default_that_failed_its_sweep_gives_way_to_what_passed():
+    failed = result(on_cores(8)).model_copy(update={"default_us": None})
+    assert served([failed], cache="cold") == ("simulated", 8)
+    assert choose(TIMED, Preference(cache="cold"), [failed]).best_us is None
+    assert served([failed], use="default") == served([failed], use="measured") == DEFAULT
+    assert served([failed, result(device="npu", cann_version="9.0.0")], cache="cold") == DEFAULT
