@@ -21,7 +21,8 @@ def find_op(name: str) -> Op:
     if op := _ops.get(name) or loaded_op(name):
         return op
     raise UnknownOp(
-        f"op {name[:40]!r} is unknown: the ops are {', '.join(_ops)}, and `--ops PATH` loads your own"
+        f"op {name[:40]!r} is unknown: the ops are {', '.join(_ops)}, and `--ops PATH` loads your own, "
+        "as does `tilewright.ops.load(path)`"
     )
 
 

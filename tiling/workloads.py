@@ -140,7 +140,7 @@ def _parse(fields: Mapping[str, Any]) -> tuple[_Envelope, Op, Request, Platform]
     try:
         request = op.request.model_validate(envelope.model_extra)
     except ValidationError as error:
-        raise explain(error) from None
+        raise _refuse_fields(op, error) from None
     except Exception as error:  # an author's annotations may hold validators
         frames = traceback.walk_tb(error.__traceback__)
         places = [(frame.f_code.co_filename, line) for frame, line in frames]
@@ -148,3 +148,12 @@ def _parse(fields: Mapping[str, Any]) -> tuple[_Envelope, Op, Request, Platform]
         cause = f"checking the fields of {op.name} raised {type(error).__name__}: {error}"
         raise Mistake(f"{own[-1] if own else op.origin}: {cause}") from error
     return envelope, op, request, find_platform(envelope.soc, envelope.cores, envelope.ub_bytes)
+
+
+def _refuse_fields(op: Op, error: ValidationError) -> Refused:
+    refusal, places = explain(error), (it["loc"] for it in error.errors() if it["type"] == "extra_forbidden")
+    if not (unknown := {place[0] for place in places if len(place) == 1}):
+        return refusal
+    if any(unknown.intersection(field_names(kernel.knobs)) for kernel in op.kernels):
+        return Refused(f'{refusal}: a knob goes inside "knobs"')
+    return Refused(f"{refusal}: the fields of {op.name} are {', '.join(field_names(op.request)) or 'none'}")

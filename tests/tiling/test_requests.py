@@ -101,6 +101,8 @@ def test_every_dtype_has_its_own_code():
         ({"dst": {"size": [1] * 33}}, "at most 32"),
         ({"dst": {"size": [1 << 30, 1 << 30]}}, "the limit is"),
         ({"dst": {"size": [4], "strides": [1]}}, "dst.strides is not a known field"),
+        ({"widen": 2}, 'widen is not a known field: a knob goes inside "knobs"'),
+        ({"shape": [4]}, "shape is not a known field: the fields of view_copy are dtype, "),
         ({"dst": {"size": [4], "stride": [1, 1]}}, "one entry for each size"),
         ({"dst": {}}, "dst.size or src.size is required"),
         ({"dtype": None}, "dtype is None"),
