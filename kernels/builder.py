@@ -78,14 +78,6 @@ class Builder:
                 future.set_exception(error)
         return future.result()
 
-    def binaries(self, variants: Sequence[Variant]) -> list[Path | BuildError]:
-        self.start(variants)
-        errors = [self._builds[variant].exception() for variant in variants]
-        return [
-            error if isinstance(error, BuildError) else self._builds[variant].result()
-            for variant, error in zip(variants, errors, strict=True)
-        ]
-
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 

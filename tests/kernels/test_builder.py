@@ -33,10 +33,12 @@ def _empty_cache(tmp_path, monkeypatch):
 def test_each_variant_gets_a_binary_or_an_error():
     compiler = Copier()
     with Builder(compiler) as builder:
-        first, broken, again = builder.binaries([variant("a"), variant("broken"), variant("a")])
-        with pytest.raises(BuildError):
-            builder.binary(variant("broken"))
-    assert (first.read_text(), str(broken), again) == ("A", "it is broken", first)
+        builder.start([variant("a"), variant("broken"), variant("a")])
+        first, again = builder.binary(variant("a")), builder.binary(variant("a"))
+        for _ in range(2):
+            with pytest.raises(BuildError, match=r"^it is broken$"):
+                builder.binary(variant("broken"))
+    assert (first.read_text(), again) == ("A", first)
     assert sorted(compiler.compiled) == ["a", "broken"]
 
 
@@ -52,4 +54,5 @@ def test_the_cache_goes_by_all_that_a_binary_depends_on():
 def test_variants_are_built_side_by_side(monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     with Builder(Copier(before=lambda barrier=threading.Barrier(2): barrier.wait(60))) as builder:  # noqa: B008
-        assert [path.read_text() for path in builder.binaries([variant("a"), variant("b")])] == ["A", "B"]
+        builder.start(both := [variant("a"), variant("b")])
+        assert [builder.binary(each).read_text() for each in both] == ["A", "B"]
