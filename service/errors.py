@@ -30,7 +30,7 @@ _MEANINGS = {
     404: "No such op or id",
     413: "The body is too large",
     422: "The request is refused; `detail` names the field, its value and the rule",
-    429: "Too many sweeps are queued",
+    429: "Too many sweeps, or runs on the CPU, are waiting",
     503: "The database is out of reach",
 }
 
