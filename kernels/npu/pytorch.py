@@ -8,7 +8,7 @@ from typing import Any
 
 from tilewright.kernels.npu.calls import Call
 from tilewright.kernels.npu.context import Context
-from tilewright.kernels.npu.stock import StockCall, StockMaker
+from tilewright.kernels.npu.stock import StockCall, StockMaker, call_into_buffers
 from tilewright.kernels.npu.timing import Captured
 from tilewright.tiling.dtypes import BITS
 from tilewright.tiling.errors import Refused
@@ -49,9 +49,7 @@ class PyTorch:
 
     def launch(self) -> None:
         """Once, with its results brought into the first set of buffers."""
-        for place, result in self.calls[0]():
-            if result is not place:
-                place.copy_(result.reshape(place.shape))
+        call_into_buffers(self.calls[0])
         self._context.wait(self.stream)
 
     def capture(self, calls: Sequence[Call]) -> Captured:

@@ -26,6 +26,12 @@ def stock_maker(workload: Workload) -> StockMaker:
     return partial(_built_in, op.name, request)
 
 
+def call_into_buffers(call: StockCall) -> None:
+    for place, result in call():
+        if result is not place:
+            place.copy_(result.reshape(place.shape))
+
+
 def _built_in(name: str, request: Request, tensors: Mapping[str, Any]) -> StockCall:
     call: StockCall = resolve_name(f"{__package__}.stock_calls:{name}")(request, tensors)
     return call
