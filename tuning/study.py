@@ -89,7 +89,11 @@ def tune(
     rivals = _rivals(seats, own, evidence)
     verdict = judge(bench, rivals)
     compared = {knobs_mark(pool[index].knobs) for index in verdict.compared}
-    compared |= {knobs_mark(winner.finalist.knobs) for winner, index in seats if index in verdict.compared}
+    compared |= {
+        knobs_mark(winner.finalist.knobs)
+        for winner, index in seats
+        if index in verdict.compared or _has_forfeited(winner, bench.trials.get(index))
+    }
     if own:  # what its forerunner beat stays beaten, even once those trials are pruned
         compared |= set(own.compared or ()) - {knobs_mark(finalist.knobs) for finalist in own.finalists}
     return Result(
@@ -131,6 +135,13 @@ def _gains(verdict: Verdict, rivals: Rivals) -> Iterator[tuple[int, int]]:
         yield from ((index, DEFAULT) for index in order)
     if rivals.holder is not None and rivals.holder in order:
         yield from ((index, rivals.holder) for index in order[: order.index(rivals.holder)])
+
+
+def _has_forfeited(winner: Winner, trial: Trial | None) -> bool:
+    """By failing a check. One that has run right on an NPU outlives a mishap there; an estimate does not."""
+    if trial is None or trial.time_us is not None:
+        return False
+    return trial.status == "rejected" or winner.result.source == "simulated"
 
 
 def _rivals(seats: Sequence[tuple[Winner, int]], own: Result | None, evidence: Evidence) -> Rivals:

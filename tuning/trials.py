@@ -55,7 +55,9 @@ class Bench:
             self.next_number = trial.number + 1
             if (index := index_of.get(knobs_mark(trial.knobs))) is not None:
                 self.trials[index] = trial
-        self.trials = {index: trial for index, trial in self.trials.items() if trial.status not in FAULTS}
+        # A project's tolerance and test data come with each request, and are no part of its key.
+        retried = {*FAULTS, "rejected"} if self.workload.kernel.registered else FAULTS
+        self.trials = {index: trial for index, trial in self.trials.items() if trial.status not in retried}
 
     @property
     def estimates(self) -> bool:
