@@ -1,4 +1,4 @@
-"""An op file that names a project, to add a reference or input data to its op."""
+"""An op file that names a project, to add a reference, input data or a stock call to its op."""
 
 import linecache
 from collections.abc import Mapping
@@ -7,16 +7,18 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from tilewright.kernels.npu.stock import StockMaker
 from tilewright.ops.blame import Place
 from tilewright.ops.projects.requests import ProjectRequest
 from tilewright.ops.projects.tensors import name_of
 from tilewright.ops.sources import short_hash
+from tilewright.ops.stock import authors_stock
 from tilewright.tiling.op import Op, WholeReference
 from tilewright.tiling.tensors import Tensor
 
 
 def extend(op: Op, cls: type, op_file: Path) -> Op:
-    """The class may have `reference(self, **inputs)` and `data(self)`, which both return a dict by name.
+    """The class may have `reference(self, **inputs)`, `stock` likewise and `data(self)`. Each returns a dict.
 
     `self` has `shapes` and `dtypes`, by the tensors' names, and the attributes as `attrs.name`.
     """
@@ -30,6 +32,7 @@ def extend(op: Op, cls: type, op_file: Path) -> Op:
         reference=WholeReference(extension.reference) if hasattr(cls, "reference") else None,
         kernels=(replace(kernel, entry=kernel.entry._replace(version=version)),),
         origin=str(op_file),
+        stock=extension.stock if hasattr(cls, "stock") else None,
     )
 
 
@@ -38,10 +41,10 @@ class _Extension:
         self._op, self._cls, self._place = op, cls, place
         for name in {"tensors", "knobs", "launch"} & {*dir(cls)}:
             raise self._place_of(name).mistake(
-                f"the project decides {name}: the class may have reference and data"
+                f"the project decides {name}: the class may have reference, stock and data"
             )
-        if not (hasattr(cls, "reference") or hasattr(cls, "data")):
-            raise place.mistake(f"{cls.__name__} needs a method reference or data")
+        if not {"reference", "stock", "data"} & {*dir(cls)}:
+            raise place.mistake(f"{cls.__name__} needs a method reference or data, or stock")
 
     def tensors(self, request: ProjectRequest) -> dict[str, Tensor]:
         tensors = dict(self._op.tensors(request))
@@ -68,6 +71,10 @@ class _Extension:
             if not isinstance(outputs, Mapping) or not outputs.keys() >= {*wanted}:
                 raise TypeError(f"reference must return a dict with the keys {', '.join(wanted)}")
         return outputs
+
+    def stock(self, request: ProjectRequest) -> StockMaker:
+        names = [name_of(parameter) for parameter in request.definition.inputs]
+        return authors_stock(self._instance(request), self._place_of("stock"), self.tensors(request), names)
 
     def _instance(self, request: ProjectRequest) -> Any:
         instance, tensors = object.__new__(self._cls), self._op.tensors(request)

@@ -169,6 +169,17 @@ def test_an_op_file_adds_data_and_a_reference(tmp_path):
     assert op.kernels[0].entry.version != version(EXAMPLE)
 
 
+def test_an_op_file_adds_a_stock_call(tmp_path):
+    torch = pytest.importorskip("torch")
+    op = extension(
+        tmp_path,
+        "  def stock(self, x, residual, gamma): return {'y': x * gamma, 'sum': x + self.attrs.epsilon}",
+    )
+    request = parse_workload({**norm_body((1, 16)), "attrs": {"epsilon": 2}}).request
+    tensors = {name: torch.full(it.shape, 3.0) for name, it in op.tensors(request).items()}
+    assert [result[0, 0] for _, result in op.stock(request)(tensors)()] == [9, 5]
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
