@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 
+from support.op_files import scale_in
 from support.server import Server, run_cli
 from support.vectors import ROOT
 
@@ -53,3 +54,20 @@ def test_it_tunes_and_serves(site, tmp_path):
         assert server.http.get("/results").json()["total"] == 1
         assert "tilewright" in server.http.get("/").text
         assert "__global__" in server.http.get("/kernels/clamp?soc=Ascend910B2").json()["source"]
+
+
+def test_it_serves_an_op_file_with_no_compiler(site, tmp_path):
+    installed = {
+        "PYTHONPATH": str(site),
+        "TILEWRIGHT_DB": f"sqlite:///{tmp_path}/tilewright.db",
+        "TILEWRIGHT_OPS": str(scale_in(tmp_path / "ops")),
+        "CXX": "no-such-compiler",
+    }
+    request = {"soc": "Ascend910B2", "n": 65536}
+    with Server(tmp_path, "--no-worker", env=installed) as server:
+        for body, blocks in ((request, 8), (request | {"knobs": {"cores": 4}}, 4)):
+            served = server.http.post("/tiling/scale", json=body).json()
+            assert served["block_dim"] == blocks
+            assert json.loads(run_cli("tile", "scale", json.dumps(body), env=installed).stdout) == served
+        drawn = server.http.post("/tiling/scale/timeline", json=body).json()
+        assert drawn["tiling"] == served and "compiler" in drawn["note"]
