@@ -1,15 +1,17 @@
 """The workloads that were requested but never swept, counted in a bounded table."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import Field
 from pydantic_core import from_json, to_json
 
 from tilewright.db.database import Database
-from tilewright.db.tables import wanted
-from tilewright.tiling.results import Cache
+from tilewright.db.requests import AsWritten
+from tilewright.db.tables import studies, sweeps, wanted
+from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.values import MAX_INTEGER, Value
 from tilewright.tiling.workloads import Workload
 
@@ -33,11 +35,14 @@ class Wanted(Value):
     key: str
     soc: str
     cache: Cache
-    workload: dict[str, Any] = Field(description="The first request that was seen with this key")
+    workload: AsWritten = Field(description="The first request that was seen with this key")
     calls: int
     estimated_default_us: float | None = Field(description="None until it has been estimated")
     estimated_best_us: float | None
     estimated_saving_us: float | None = Field(description="Over all calls")
+    sweeps: dict[DeviceKind, str] = Field(
+        description="The unfinished ones that will tune it, by their device"
+    )
 
 
 _SAVING = (wanted.c.default_us - wanted.c.best_us) * wanted.c.calls
@@ -83,8 +88,17 @@ def list_wanted(db: Database, soc: str | None = None) -> list[Wanted]:
     ).order_by(_SAVING.desc().nulls_last(), wanted.c.calls.desc(), wanted.c.key)
     if soc:
         query = query.where(wanted.c.soc == soc)
+    waiting = (
+        sa.select(studies.c.key, studies.c.cache, studies.c.device, studies.c.sweep)
+        .where(studies.c.sweep.in_(sa.select(sweeps.c.id).where(sweeps.c.finished_at.is_(None))))
+        .where(studies.c.key.in_(sa.select(wanted.c.key)))
+    )
+    queued: dict[tuple[str, Cache], dict[DeviceKind, str]] = defaultdict(dict)
     with db.read() as connection:
-        return [Wanted(**row) for row in connection.execute(query).mappings()]
+        for key, cache, device, sweep in connection.execute(waiting):
+            queued[key, cache][device] = sweep
+        rows = connection.execute(query).mappings()
+        return [Wanted(**row, sweeps=queued[row["key"], row["cache"]]) for row in rows]
 
 
 def save_estimate(db: Database, row: Wanted, default_us: float, best_us: float) -> None:

@@ -21,8 +21,9 @@ from tilewright.service.catalog import Catalog
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import UnknownOp
 from tilewright.tiling.results import Cache
+from tilewright.tiling.winners import Choice
 from tilewright.tiling.workloads import parse_workload
-from tilewright.tuning.candidates import appraise, prior_of
+from tilewright.tuning.predict import predict
 
 _ESTIMATING_SECONDS = 2.0
 
@@ -66,18 +67,18 @@ class WantedList:
         deadline = monotonic() + _ESTIMATING_SECONDS
         for wanted in takewhile(lambda _: monotonic() < deadline, listed):
             try:
-                if prices := self._prices(wanted):
-                    save_estimate(self._catalog.db, wanted, prices[0], min(prices))
+                choice = self._predict(wanted)
+                if choice.default_us and choice.best_us:
+                    save_estimate(self._catalog.db, wanted, choice.default_us, choice.best_us)
             except UnknownOp:  # another service on this database has it
                 pass
             except Refused:  # another release counted it
                 forget(self._catalog.db, [wanted])
 
-    def _prices(self, wanted: Wanted) -> list[float]:
-        """There are none for a kernel that only a run could price."""
-        workload, prior = parse_workload(wanted.workload), prior_of(self._catalog.model(wanted.soc))
-        plans = workload.candidates() if workload.kernel.program else []
-        return [appraise(workload, plan, prior, wanted.cache).prior_us for plan in plans]
+    def _predict(self, wanted: Wanted) -> Choice:
+        """By a simulated sweep's rule for a winner. A kernel that only a run could price gets no times."""
+        model, bars = self._catalog.model(wanted.soc), self._catalog.bars_alone(wanted.key).bars
+        return predict(parse_workload(wanted.workload), (), model, wanted.cache, bars)
 
     def _keep_most_called(self) -> None:
         self._calls = Counter(dict(self._calls.most_common()[:MAX_WANTED]))

@@ -7,7 +7,8 @@ from fastapi import Body, Query
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
-from tilewright.db.sweeps import Sweep, SweepRequest
+from tilewright.db.database import Database
+from tilewright.db.sweeps import Sweep, SweepRequest, count_sweeps, get_sweep
 from tilewright.db.wanted import MAX_WANTED, Wanted
 from tilewright.service.errors import documented
 from tilewright.service.routes.base import Items, TheService, make_router
@@ -61,12 +62,24 @@ async def wanted(service: TheService, query: Annotated[WantedQuery, Query()]) ->
 async def sweep_wanted(
     service: TheService, request: Annotated[WantedSweep, Body(default_factory=WantedSweep)]
 ) -> Items[Sweep]:
-    """Tunes the first `limit` of them, in one sweep for each SoC and cache state."""
+    """Tunes the first `limit` of them, in one sweep for each SoC and cache state.
+
+    Those that an unfinished sweep on this device holds are left to it, and it is listed too.
+    """
+    # Two calls at once, in any processes, count the same sweeps so far, and so start the same one.
+    key = f"wanted after {sum((await run_in_threadpool(count_sweeps, service.db)).values())}"
+    top = (await _ranked(service, request.soc))[: request.limit]
+    return Items(items=await run_in_threadpool(_sweeps_of, service.db, top, request.device, key))
+
+
+def _sweeps_of(db: Database, listed: list[Wanted], device: DeviceKind, key: str) -> list[Sweep]:
     groups: dict[tuple[str, Cache], list[dict[str, Any]]] = defaultdict(list)
-    for wanted in (await _ranked(service, request.soc))[: request.limit]:
-        groups[wanted.soc, wanted.cache].append({**wanted.workload, "count": wanted.calls})
-    sweeps = [
-        SweepRequest(soc=soc, cache=cache, device=request.device, workloads=workloads)
+    for wanted in listed:
+        if device not in wanted.sweeps:
+            groups[wanted.soc, wanted.cache].append({**wanted.workload, "count": wanted.calls})
+    new = [
+        SweepRequest(name="What to tune next", soc=soc, cache=cache, device=device, workloads=workloads)
         for (soc, cache), workloads in groups.items()
     ]
-    return Items(items=[await run_in_threadpool(jobs.submit, service.db, sweep) for sweep in sweeps])
+    earlier = dict.fromkeys(wanted.sweeps[device] for wanted in listed if device in wanted.sweeps)
+    return [*(jobs.submit(db, it, key) for it in new), *filter(None, (get_sweep(db, it) for it in earlier))]
