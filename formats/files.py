@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO
@@ -15,6 +15,7 @@ from tilewright.tiling.profiles import Profiled
 from tilewright.tiling.workloads import fold_workload
 
 MAX_TEXT = 1 << 26  # characters in one object, or in one array
+MOST_NAMED = 20  # bad lines in one refusal
 
 PathOrContents = str | os.PathLike[str] | bytes  # a path, or a file's contents
 
@@ -35,6 +36,15 @@ class BadLine(Refused):
         self.line = line
 
 
+class BadLines(Refused):
+    """Names the first of them, one a line. `records` are the objects that could be read."""
+
+    def __init__(self, lines: Iterable[BadLine], records: Sequence[Record] = ()) -> None:
+        self.lines, self.records = sorted(lines, key=lambda bad: bad.line), records
+        more = ["and more"] * (len(self.lines) > MOST_NAMED)
+        super().__init__("\n".join([*map(str, self.lines[:MOST_NAMED]), *more]))
+
+
 @contextmanager
 def opened(source: PathOrContents | BinaryIO) -> Iterator[BinaryIO]:
     try:
@@ -51,15 +61,21 @@ def opened(source: PathOrContents | BinaryIO) -> Iterator[BinaryIO]:
 def read_workloads(source: PathOrContents | BinaryIO, most: int | None = None) -> list[Record]:
     """Every object of a workload file, for `parse_workload` to judge. Broken JSON refuses the whole file."""
     records: list[Record] = []
+    broken: list[BadLine] = []
     for record in read_records(source):
         if isinstance(record, BadLine):
-            raise record
-        if len(records) == most:
+            broken.append(record)
+        elif len(records) == most:
             raise BadLine(record.line, f"the file holds too many workloads: the limit for a sweep is {most}")
-        try:
-            records.append(Record(record.line, fold_workload(fold_names(record.fields, Profiled))))
-        except Refused as refusal:
-            raise BadLine(record.line, refusal) from None
+        else:
+            try:
+                records.append(Record(record.line, fold_workload(fold_names(record.fields, Profiled))))
+            except Refused as refusal:
+                broken.append(BadLine(record.line, refusal))
+        if len(broken) > MOST_NAMED:
+            break
+    if broken:
+        raise BadLines(broken, records)
     if not records:
         raise Refused("the file holds no workloads")
     return records

@@ -3,13 +3,22 @@
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, BinaryIO
 
 from pydantic import ValidationError
 
-from tilewright.db.sweeps import FileSweep
-from tilewright.formats.files import PathOrContents, Record, opened, read_workloads
+from tilewright.db.sweeps import FileSweep, admitted
+from tilewright.formats.files import (
+    MOST_NAMED,
+    BadLine,
+    BadLines,
+    PathOrContents,
+    Record,
+    opened,
+    read_workloads,
+)
 from tilewright.formats.profile_rows import is_table
 from tilewright.formats.profiles import MAX_PROFILE_BYTES, read_profile
 from tilewright.service.json_text import require_few_values, require_small_parts
@@ -24,9 +33,13 @@ MAX_UPLOADED_LINES = 500_000  # of a profile: more than real rows could fill a b
 _START_BYTES = 1 << 16
 
 
-def read_sweep(source: PathOrContents | BinaryIO, **options: Any) -> FileSweep:
-    """`options` are the other fields of a sweep. Contents in memory are held to the limits of a body."""
-    profile = None
+def read_sweep(source: PathOrContents | BinaryIO, strict: bool = False, **options: Any) -> FileSweep:
+    """`options` are the other fields of a sweep. Contents in memory are held to the limits of a body.
+
+    Broken JSON refuses the file and, if `strict`, so does a refused workload. The refusal names both.
+    """
+    profile, broken = None, []
+    records: Sequence[Record]
     with opened(source) as rest:
         start = rest.read(_START_BYTES)
         file = io.BufferedReader(_Rejoined(start, rest), _START_BYTES)
@@ -41,13 +54,21 @@ def read_sweep(source: PathOrContents | BinaryIO, **options: Any) -> FileSweep:
         else:
             if isinstance(source, bytes):
                 require_few_values(source)
-            records = read_workloads(file, MAX_WORKLOADS)
+            try:
+                records = read_workloads(file, MAX_WORKLOADS)
+            except BadLines as bad:
+                records, broken = bad.records, bad.lines
     workloads = [record.fields for record in records]
     require_small_parts({"workloads": workloads})
     try:
-        return FileSweep(**options, workloads=workloads, lines=[it.line for it in records], profile=profile)
+        sweep = FileSweep(**options, workloads=workloads, lines=[it.line for it in records], profile=profile)
     except ValidationError as error:
         raise explain(error) from None
+    if broken or strict:
+        refused = (BadLine(row["line"], row["error"]) for row, _ in admitted(sweep) if row["error"])
+        if faults := [*broken, *islice(refused, MOST_NAMED + 1)]:
+            raise BadLines(faults)
+    return sweep
 
 
 def _read_profile(file: BinaryIO) -> tuple[list[Record], Profile]:

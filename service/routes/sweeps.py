@@ -45,7 +45,7 @@ async def _find_sweep(service: TheService, sweep_id: str) -> Sweep:
 
 
 TheSweep = Annotated[Sweep, Depends(_find_sweep)]
-_IdempotencyKey = Annotated[
+IdempotencyKey = Annotated[
     str | None, Header(max_length=200, description="A retry with this key gets the same sweep")
 ]
 
@@ -66,7 +66,7 @@ def router_for(ops: tuple[Op, ...]) -> APIRouter:
     starting = make_router("sweeps", 413, 429, 503)
 
     @starting.post("/sweeps", status_code=202)
-    def start_sweep(db: TheDatabase, request: body, idempotency_key: _IdempotencyKey = None) -> Sweep:
+    def start_sweep(db: TheDatabase, request: body, idempotency_key: IdempotencyKey = None) -> Sweep:
         """A workload that cannot be served becomes a result with an `error`, and the rest go on."""
         return jobs.submit(db, request, idempotency_key)
 

@@ -10,6 +10,7 @@ from tilewright.db.database import Database
 from tilewright.db.sweeps import Sweep
 from tilewright.service.routes.base import TheDatabase, make_router
 from tilewright.service.routes.schemas import EXAMPLE_SOC
+from tilewright.service.routes.sweeps import IdempotencyKey
 from tilewright.service.sweep_files import read_sweep
 from tilewright.tiling.results import Cache, DeviceKind
 from tilewright.tiling.values import Value
@@ -34,15 +35,22 @@ class SweepOptions(Value):
     trials: int | None = None
     seconds: float | None = None
     stock: bool = False
+    name: str | None = None
+    strict: bool = Field(False, description="Refuse the file if any of its workloads is refused")
 
 
 @router.post(
     "/sweeps/file", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _FILE}}
 )
-async def sweep_file(db: TheDatabase, options: Annotated[SweepOptions, Query()], request: Request) -> Sweep:
+async def sweep_file(
+    db: TheDatabase,
+    options: Annotated[SweepOptions, Query()],
+    request: Request,
+    idempotency_key: IdempotencyKey = None,
+) -> Sweep:
     """The body is a workload file or a profile's CSV. Each error names its line."""
-    return await run_in_threadpool(_submit, db, options, await request.body())
+    return await run_in_threadpool(_submit, db, options, await request.body(), idempotency_key)
 
 
-def _submit(db: Database, options: SweepOptions, file: bytes) -> Sweep:
-    return jobs.submit(db, read_sweep(file, **dict(options)))
+def _submit(db: Database, options: SweepOptions, file: bytes, idempotency_key: str | None) -> Sweep:
+    return jobs.submit(db, read_sweep(file, **dict(options)), idempotency_key)

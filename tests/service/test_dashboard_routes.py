@@ -32,6 +32,12 @@ def test_the_cores_shares_add_up_to_the_tensor(server):
     assert sum(drawing["loaded_bytes"]) == sum(drawing["stored_bytes"]) == 77 * 1000 * 2
 
 
+def test_a_refusal_names_a_bounded_number_of_bad_lines(server):
+    file = '{broken\n{"op": "clamp"}\n' * 1000
+    lines = server.http.post("/sweeps/file", params={"soc": SOC}, content=file).json()["detail"].split("\n")
+    assert [line.partition(":")[0] for line in lines] == [*(f"line {n}" for n in range(1, 21)), "and more"]
+
+
 @pytest.mark.parametrize(
     ("query", "lines", "cause"),
     [
