@@ -3,8 +3,6 @@
 import math
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -12,7 +10,9 @@ from pydantic import Field
 
 from tilewright.db.bars import MAX_PAGE as MAX_PAGE
 from tilewright.db.bars import add_bars, revoke_studies, soc_name
-from tilewright.db.database import Damaged, Database
+from tilewright.db.database import Database
+from tilewright.db.requests import AsWritten
+from tilewright.db.revocation import bars_of, replaced_by, result_of, revoked_with
 from tilewright.db.served import bars_in
 from tilewright.db.standing import settle
 from tilewright.db.tables import results, studies
@@ -25,7 +25,6 @@ from tilewright.tiling.results import (
     Finalist,
     Finding,
     Origin,
-    Result,
     Setup,
     Stock,
     Times,
@@ -51,6 +50,7 @@ class ResultRow(Value):
     soc: str
     cache: Cache
     key: str | None
+    request: AsWritten | None = Field(description="Its own; None if it was refused")
     error: str | None
     source: Times | None
     trials: int | None
@@ -87,7 +87,7 @@ class ResultDetail(ResultRow):
     trial_list: list[Trial] = Field(default_factory=list)
 
 
-class ResultQuery(Value):
+class ResultFilter(Value):
     sweep: Word | None = None
     op: Word | None = None
     kernel: Word | None = None
@@ -97,6 +97,13 @@ class ResultQuery(Value):
         None, max_length=MAX_NAME_LENGTH, description="Any part of it, in any letter case"
     )
     outcome: Literal["gain", "default", "error", "revoked", "replaced", "outdated"] | None = None
+
+
+class ResultQuery(ResultFilter):
+    shared_with: int | None = Field(
+        None, ge=0, le=MAX_INTEGER, description="The others that share its trials"
+    )
+    revoked_with: int | None = Field(None, ge=0, le=MAX_INTEGER, description="Those that revoking it revokes")
     sort: Literal[
         "id", "name", "op", "count", "trials", "default_us", "best_us", "speedup", "saved_us",
         "stock_us", "stock_speedup", "saved_over_stock_us",
@@ -132,6 +139,9 @@ class Summary(Value):
 
 
 _CALLS = results.c["count"]
+_TIMED = (
+    sa.select(studies.c.workload).where(studies.c.id == results.c.study).correlate(results).scalar_subquery()
+)
 _DERIVED: dict[str, sa.ColumnElement[Any]] = {
     "speedup": results.c.default_us / sa.func.nullif(results.c.best_us, 0, type_=sa.Double),
     "saved_us": (results.c.default_us - results.c.best_us) * _CALLS,
@@ -141,6 +151,7 @@ _DERIVED: dict[str, sa.ColumnElement[Any]] = {
         (results.c.stock_us.is_not(None), 0.0),
     ),
     "error": sa.func.coalesce("line " + sa.cast(results.c.line, sa.Text) + ": ", "") + results.c.error,
+    "request": sa.func.coalesce(results.c.workload, _TIMED),
     "replaced": results.c.source.is_not(None) & ~results.c.latest & ~results.c.revoked,
 }
 _IS_FINISHED = results.c.finished_at.is_not(None)
@@ -174,11 +185,11 @@ def _columns(models: Models) -> dict[str, sa.ColumnElement[Any]]:
     return {name: derived[name] if name in derived else results.c[name] for name in ResultRow.model_fields}
 
 
-def _rows(columns: Mapping[str, sa.ColumnElement[Any]]) -> sa.Select[Any]:
-    return sa.select(*(column.label(name) for name, column in columns.items()))
+def select_rows(models: Models) -> sa.Select[Any]:
+    return sa.select(*(column.label(name) for name, column in _columns(models).items()))
 
 
-def list_results(db: Database, query: ResultQuery, models: Models = _ANY_MODEL) -> ResultPage:
+def matching(query: ResultFilter, models: Models) -> list[sa.ColumnElement[bool]]:
     columns = _columns(models)
     conditions: list[sa.ColumnElement[bool]] = [_IS_FINISHED]
     if query.soc:
@@ -198,15 +209,28 @@ def list_results(db: Database, query: ResultQuery, models: Models = _ANY_MODEL) 
             "error": results.c.error.is_not(None),
         }
         conditions.append((columns | outcomes)[query.outcome])
+    return conditions
+
+
+def list_results(db: Database, query: ResultQuery, models: Models = _ANY_MODEL) -> ResultPage:
+    conditions = matching(query, models)
+    if query.shared_with is not None:
+        study = _study_of(db, query.shared_with)
+        conditions += [results.c.study.in_([study.id] if study else []), results.c.id != query.shared_with]
+    if query.revoked_with is not None:
+        study = _study_of(db, query.revoked_with)
+        conditions += [results.c.study.in_(revoked_with(db, study) if study else []), ~results.c.revoked]
     direction = sa.desc if query.descending else sa.asc
     order = [direction(results.c.id)]
     if query.sort != "id":
-        order.insert(0, direction(columns[query.sort]).nulls_last())
+        order.insert(0, direction(_columns(models)[query.sort]).nulls_last())
     # Sorting ids alone keeps a deep page quick.
     ids = sa.select(results.c.id).where(*conditions).order_by(*order).limit(query.limit).offset(query.offset)
     with db.read() as connection:
         rows = (
-            connection.execute(_rows(columns).where(results.c.id.in_(ids)).order_by(*order)).mappings().all()
+            connection.execute(select_rows(models).where(results.c.id.in_(ids)).order_by(*order))
+            .mappings()
+            .all()
         )
         total = connection.execute(sa.select(sa.func.count()).where(*conditions)).scalar_one()
     return ResultPage(items=[ResultRow(**row) for row in rows], total=total)
@@ -224,7 +248,7 @@ def get_result(db: Database, result_id: int, models: Models = _ANY_MODEL) -> Res
             bars = [bar for bar in bars if bar.holds_for(workload.kernel.entry)]
         if study.series is None:
             return ResultDetail(**dict(row), workload=study.workload, bars=bars)
-        result = _result_of(connection, study.id)
+        result = result_of(connection, study.id)
     details = ResultDetail.model_fields.keys() - ResultRow.model_fields.keys()
     shown = {name: value for name, value in result if name in details}
     return ResultDetail(**dict(row), **shown, bars=bars, trial_list=trials_of(db, result))
@@ -237,22 +261,9 @@ def revoke(db: Database, result_id: int, models: Models = _ANY_MODEL) -> ResultR
     row, study = found
     if study is None or study.series is None:
         raise Refused(f"result {result_id} is an error: nothing is served from it")
-    replaced = sa.select(studies.c.id).where(
-        studies.c.series == study.series, studies.c.finished_at <= study.finished_at
-    )
-    if not study.standing:  # the one that stands in its series was never replaced, even if it is older
-        replaced = replaced.where(~studies.c.standing)
-    bars, now = [], datetime.now(UTC)
-    with suppress(Damaged), db.read() as connection:  # revoking is how a damaged result is put out of the way
-        result = _result_of(connection, study.id)
-        barred = {bar.digest for bar in bars_in(connection, [study.key])[study.key] if bar.cause == "revoked"}
-        bars = [
-            Bar.new(study.key, it.digest, now, "", workload=result.workload, knobs=it.knobs, cause="revoked")
-            for it in result.finalists
-            if it.digest not in barred
-        ]
+    bars = bars_of(db, study)
     with db.change() as (connection, tick):
-        revoke_studies(connection, tick, connection.scalars(replaced).all())
+        revoke_studies(connection, tick, connection.scalars(replaced_by(study)).all())
         if not add_bars(connection, tick, bars):
             settle(connection, [study.key], afresh=True)
     return row.model_copy(update={"revoked": True, "replaced": False})
@@ -290,19 +301,16 @@ def summary(db: Database, sweep: str | None = None, models: Models = _ANY_MODEL)
     ]
 
 
-def _result_of(connection: sa.Connection, study: int) -> Result:
-    return Result.model_validate(connection.scalar(sa.select(studies.c.result).where(studies.c.id == study)))
-
-
 def _find(db: Database, result_id: int, models: Models) -> tuple[ResultRow, sa.Row[Any] | None] | None:
     if not 0 < result_id <= MAX_INTEGER:
         return None
+    query = select_rows(models).where(results.c.id == result_id, _IS_FINISHED)
     with db.read() as connection:
-        row = (
-            connection.execute(_rows(_columns(models)).where(results.c.id == result_id, _IS_FINISHED))
-            .mappings()
-            .first()
-        )
-        but_result = sa.select(*(column for column in studies.c if column is not studies.c.result))
-        study = connection.execute(but_result.join(results).where(results.c.id == result_id)).first()
-    return (ResultRow(**row), study) if row else None
+        row = connection.execute(query).mappings().first()
+    return (ResultRow(**row), _study_of(db, result_id)) if row else None
+
+
+def _study_of(db: Database, result_id: int) -> sa.Row[Any] | None:
+    but_result = sa.select(*(column for column in studies.c if column is not studies.c.result))
+    with db.read() as connection:
+        return connection.execute(but_result.join(results).where(results.c.id == result_id)).first()

@@ -3,24 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tilewright.db.bars import every_bar
 from tilewright.db.database import Database
-from tilewright.db.sweeps import get_sweep
-from tilewright.db.transfer import Imported, import_bars, import_results, servable_results
-from tilewright.formats.export import ExportUse, Format, export
+from tilewright.db.transfer import Imported, import_bars, import_results
+from tilewright.formats.export import Format
 from tilewright.formats.files import BadLine, PathOrContents
 from tilewright.formats.records import read_export
-from tilewright.kernels.check import require_safe
 from tilewright.kernels.emulator import emulate
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import find_op
-from tilewright.tiling.results import Cache, Result, timed_plan, timed_workload
-from tilewright.tiling.socs import find_soc
+from tilewright.tiling.results import Result, timed_plan, timed_workload
 from tilewright.tiling.workloads import Workload, fold_workload
 from tilewright.tuning.calibration import model_versions
+from tilewright.tuning.exports import Export
 
 MAX_FINALISTS = 32
 _SHORTEST_US, _LONGEST_US = 1e-3, 1e12
@@ -34,25 +31,9 @@ class Tally(NamedTuple):
     bars: int = 0  # that were new here, or newly lifted
 
 
-def export_file(
-    db: Database,
-    format: Format,
-    *,
-    soc: str | None = None,
-    sweep: str | None = None,
-    use: ExportUse | None = None,
-    cache: Cache | None = None,
-    cann_version: str | None = None,
-) -> Iterator[str]:
-    """What the service would serve, and the bars. Bad arguments are refused before the first chunk."""
-    soc = find_soc(soc).name if soc else None
-    if sweep and not get_sweep(db, sweep):
-        raise Refused(f"sweep {sweep[:64]!r} is unknown")
-    versions, stored = model_versions(db), servable_results(db, soc=soc, sweep=sweep)
-    current = (result for result in stored if not result.is_outdated(versions.__getitem__))
-    return export(
-        current, format, use, cache, cann_version, bars=every_bar(db, soc, sweep), verify=require_safe
-    )
+def export_file(db: Database, format: Format, **options: Any) -> Iterator[str]:
+    """`options` are those of `Export`. Bad ones are refused before the first chunk."""
+    return Export(db, format, **options).text()
 
 
 def import_file(db: Database, source: PathOrContents, refused: Callable[[BadLine], object]) -> Tally:

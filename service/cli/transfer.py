@@ -13,6 +13,11 @@ from tilewright.service.cli import options
 from tilewright.service.cli.output import replaced
 
 Format = Literal["jsonl", "csv", "t4", "header"]
+_ADVICE = {
+    "use": "simulated winners need --use best",
+    "cache": "those timed in the other cache state need --cache {}",
+    "cann_version": "those of other CANN versions need another --cann-version",
+}
 
 
 @options.with_ops
@@ -40,7 +45,7 @@ def export(
         Option(
             "--cache",
             envvar="TILEWRIGHT_EXPORT_CACHE",
-            help="Only results timed in this cache state. For a header, `warm` if left out.",
+            help="Only results timed in this cache state. For a header, the sweep's or `warm` if left out.",
         ),
     ] = None,
     cann_version: Annotated[
@@ -51,17 +56,16 @@ def export(
 ) -> None:
     """Write the results that are served, and the bars, to a file."""
     from tilewright.db.database import Database
-    from tilewright.tuning.transfer import export_file
+    from tilewright.tuning.exports import Export
 
     # Spooled, so that a failure writes nothing, even to a pipe.
     with Database(db, create=False, only_reading=True) as database, tempfile.TemporaryFile() as spool:
-        chunks = export_file(
+        exported = Export(
             database, format, soc=soc, sweep=sweep, use=use, cache=cache, cann_version=cann_version
         )
-        spool.writelines(chunk.encode() for chunk in chunks)
-        if spool.tell() == _empty_size(format):
-            advice = ": simulated winners need --use best" if format == "header" and use != "best" else ""
-            print(f"warning: the export from {database} holds no results{advice}", file=sys.stderr)
+        spool.writelines(chunk.encode() for chunk in exported.text())
+        if why := exported.why_empty(_ADVICE):
+            print(f"warning: the export from {database} holds no results: {why}", file=sys.stderr)
         spool.seek(0)
         with replaced(output) if output else nullcontext(sys.stdout.buffer) as file:
             shutil.copyfileobj(spool, file)
@@ -93,10 +97,3 @@ def import_(
     if bars:
         print(f"{bars} bars added or lifted")
     raise Exit(1 if refused else 0)
-
-
-def _empty_size(format: Format) -> int:
-    from tilewright.formats.export import export
-    from tilewright.kernels.check import require_safe
-
-    return len("".join(export((), format, verify=require_safe)).encode())

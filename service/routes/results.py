@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from tilewright.db.bars import BarPage, BarQuery, lift, list_bars
 from tilewright.db.database import Database
 from tilewright.db.results import (
-    ResultDetail,
+    ResultFilter,
     ResultPage,
     ResultQuery,
     ResultRow,
@@ -24,23 +24,28 @@ from tilewright.db.sweeps import get_sweep
 from tilewright.db.trials import prune_trials
 from tilewright.formats.export import FORMATS, ExportUse, Format
 from tilewright.service.errors import NotFound, documented
+from tilewright.service.explanations import ExplainedResult, explained
 from tilewright.service.routes.base import TheDatabase, TheService, make_router
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.results import Cache
 from tilewright.tiling.values import Value
 from tilewright.tiling.workloads import Word
 from tilewright.tuning.calibration import model_versions
-from tilewright.tuning.transfer import export_file
+from tilewright.tuning.exports import Export
 
 _PIECES_PER_CHUNK = 256  # each chunk costs a trip to a thread
+_WARNING = "Tilewright-Warning"
+_ADVICE = {
+    "use": "the results are estimates, which were not asked for (use=best)",
+    "cache": "the results were timed in the other cache state (cache={})",
+    "cann_version": "the results were measured under another CANN version",
+}
 
 router = make_router("results", 404, 503)
 
 
-class ExportQuery(Value):
+class ExportQuery(ResultFilter):
     format: Format = "jsonl"
-    soc: Word | None = None
-    sweep: Word | None = None
     use: ExportUse | None = Field(None, description="`measured` for a header, and `best` for the rest")
     cache: Cache | None = None
     cann_version: Word | None = Field(None, description="Of the measurements, only those under this CANN")
@@ -72,10 +77,12 @@ def results(db: TheDatabase, query: Annotated[ResultQuery, Query()]) -> ResultPa
 
 
 @router.get("/results/{result_id}")
-def one_result(db: TheDatabase, result_id: TheResultId) -> ResultDetail:
-    """With the request that was timed, the set-up, the finalists and every trial."""
-    if result := get_result(db, result_id, model_versions(db)):
-        return result
+async def one_result(service: TheService, result_id: TheResultId) -> ExplainedResult:
+    """With the request that was timed, the set-up, the finalists, every trial, and which knobs matter."""
+    if result := await run_in_threadpool(
+        lambda: get_result(service.db, result_id, model_versions(service.db))
+    ):
+        return await service.compute(lambda: explained(result))
     raise NotFound("result", result_id)
 
 
@@ -114,20 +121,25 @@ def prune(db: TheDatabase, request: Prune) -> Pruned:
 @router.get(
     "/export",
     response_class=StreamingResponse,
-    responses={200: {"content": {kind.media_type: {} for kind in FORMATS.values()}}},
+    responses={
+        200: {
+            "content": {kind.media_type: {} for kind in FORMATS.values()},
+            "headers": {_WARNING: {"description": "Why it holds no results", "schema": {"type": "string"}}},
+        }
+    },
 )
 def export(db: TheDatabase, query: Annotated[ExportQuery, Query()]) -> StreamingResponse:
     """What is being served, as a file."""
     _require_sweep(db, query.sweep)
-    pieces = export_file(db, **dict(query))
+    exported = Export(db, **dict(query))
+    pieces = exported.text()
     chunks = map("".join, iter(lambda: list(islice(pieces, _PIECES_PER_CHUNK)), []))
     first = next(chunks, "")  # a database that is down fails here, while the status can still tell
     kind = FORMATS[query.format]
-    return StreamingResponse(
-        chain([first], chunks),
-        media_type=kind.media_type,
-        headers={"Content-Disposition": f'attachment; filename="{kind.filename}"'},
-    )
+    headers = {"Content-Disposition": f'attachment; filename="{kind.filename}"'}
+    if why := exported.why_empty(_ADVICE):
+        headers[_WARNING] = why.encode("unicode_escape").decode()
+    return StreamingResponse(chain([first], chunks), media_type=kind.media_type, headers=headers)
 
 
 def _require_sweep(db: Database, sweep_id: str | None) -> None:

@@ -13,6 +13,7 @@ from tilewright.db.workers import Worker, list_workers, live_workers
 from tilewright.service.errors import documented
 from tilewright.service.metrics import Figures
 from tilewright.service.routes.base import Items, TheDatabase, TheService, make_router
+from tilewright.tiling.names import field_names
 from tilewright.tiling.op import Op
 from tilewright.tiling.registry import all_ops
 from tilewright.tiling.socs import SOCS, Family
@@ -53,6 +54,7 @@ class OpFacts(BaseModel):
     name: str
     summary: str
     kernels: list[KernelFacts] = Field(description="A request that names none means the first")
+    fields: list[str] = Field(description="Those of its request")
     example: dict[str, Any]
 
 
@@ -113,4 +115,5 @@ def _facts(op: Op) -> OpFacts:
         )
         for kernel in op.kernels
     ]
-    return OpFacts(name=op.name, summary=op.summary, kernels=kernels, example=dict(op.example))
+    fields = field_names(op.request)
+    return OpFacts(name=op.name, summary=op.summary, kernels=kernels, fields=fields, example=dict(op.example))

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from tilewright.kernels.cpu_inspector import CpuInspector
+from tilewright.kernels.model.tiles import tile_bytes
 from tilewright.kernels.model.timeline import Timeline, timeline, timeline_of_trace
 from tilewright.kernels.model.traced import traffic_of_trace
 from tilewright.kernels.program import traffic
@@ -26,6 +27,7 @@ class Drawing(BaseModel):
     tiling: Answer
     cores: int = Field(description="That the request may use")
     ub_capacity: int = Field(description="The bytes that this kernel may use")
+    tile_bytes: int | None = Field(None, description="What the largest tile of a built-in op stores")
     loaded_bytes: list[int] | None = Field(None, description="By each launched core")
     stored_bytes: list[int] | None = None
     timeline: Timeline | None = Field(None, description="These three are None if the kernel does not run")
@@ -43,13 +45,13 @@ async def _draw(service: Service, op: Op, fields: object) -> Drawing:
         tiling = tiling_in(answer)
         if workload.kernel.program:
             program = program_of(workload, tiling)
-            moved, drawn = traffic(program), timeline(program, soc, model, cache)
+            moved, drawn, tile = traffic(program), timeline(program, soc, model, cache), tile_bytes(program)
         else:
             with closing(CpuInspector(workload, deadline_s=RUN_DEADLINE_S)) as inspector:
                 trace, work = inspector.trace(tiling), inspector.work(workload, tiling, cache)
-            moved, drawn = traffic_of_trace(trace), timeline_of_trace(trace, work, soc, model)
+            moved, drawn, tile = traffic_of_trace(trace), timeline_of_trace(trace, work, soc, model), None
         loaded, stored = (list(map(int, each)) for each in (moved.loaded_bytes, moved.stored_bytes))
-        return drawing(loaded_bytes=loaded, stored_bytes=stored, timeline=drawn)
+        return drawing(tile_bytes=tile, loaded_bytes=loaded, stored_bytes=stored, timeline=drawn)
 
     try:
         return await (service.compute(draw) if workload.kernel.program else run_on_cpu(workload, draw))

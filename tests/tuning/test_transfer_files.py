@@ -18,6 +18,7 @@ from tilewright.db.transfer import import_results
 from tilewright.formats.records import to_line
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import find_op
+from tilewright.tuning.exports import Export
 from tilewright.tuning.transfer import export_file, import_file
 
 FORMULA = '=HYPERLINK("x"),注意\n'
@@ -175,6 +176,23 @@ def test_an_export_holds_what_was_asked_for_and_no_outdated_estimate(store):
     for wrong in ({"soc": "Ascend9"}, {"sweep": "none"}):
         with pytest.raises(Refused):
             export_file(store, "jsonl", **wrong)
+
+
+def test_an_empty_export_says_why(store):
+    def why(format="header", **options):
+        return Export(store, format, **options).why_empty(
+            {"use": "use", "cache": "{}", "cann_version": "CANN"}
+        )
+
+    assert why() == why("csv") == why("jsonl") == "no result matches"
+    import_results(store, [made_up_result(COPY, {"cores": 1}, device="sim", model_version="old")])
+    assert "no longer served" in why("csv") and why("csv", outcome="outdated") is None
+    import_results(store, [made_up_result(COPY, {"cores": 2}, device="sim", cache="cold")])
+    assert (why(), why(use="best"), why("t4", use="measured")) == ("use, and cold", "cold", "use")
+    assert why(use="best", cache="cold") is why("t4") is None
+    assert why("jsonl", op="clamp") == "no result matches"
+    import_results(store, [made_up_result(COPY, cache="cold")])
+    assert why(use="best", cache="cold", source="measured") == "no tiling that may be served beat its default"
 
 
 def test_csv_keeps_a_formula_as_text(store):
