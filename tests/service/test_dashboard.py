@@ -9,7 +9,7 @@ import subprocess
 import pytest
 import sqlalchemy as sa
 
-from support.browser import button, card, traces, visit
+from support.browser import button, card, exported, traces, visit
 from support.server import Server, run_cli
 from support.stored import SOC, strided_copy, swept
 from support.vectors import OP_NAMES
@@ -67,6 +67,7 @@ def test_a_requested_workload_is_tuned_with_one_click(browser, server):
         expect(card(page, "What to tune next").get_by_role("link")).to_have_text(HTML)
         button(page, "Tune 1 workload").click()
         expect(card(page, "Progress")).to_have_text("Done1 of 1")
+        expect(page.get_by_role("heading", level=1)).to_have_text("What to tune next")
         expect(names(page)).to_have_text([HTML])
     assert server.http.get("/wanted").json()["total"] == 0
 
@@ -163,6 +164,7 @@ def test_a_default_that_stays_says_which_faster_candidates_were_doubted(browser,
     assert faster and result["speedup"] == 1
     with visit(browser, server, f"results/{result['id']}") as page:
         expect(card(page, "Default against tuned")).to_contain_text("The default stays")
+        expect(card(page, "Dropped candidates")).to_contain_text("beyond doubt if it is at least 20%")
         doubted = card(page, "Dropped candidates").locator("tr", has_text="not beyond doubt")
         expect(doubted.locator("td:first-child")).to_have_text(faster)
 
@@ -200,24 +202,22 @@ def test_a_result_is_revoked_only_once_that_is_confirmed(browser, server):
 
 
 def test_a_sweep_is_exported_and_a_header_holds_estimates_only_if_asked(browser, server):
-    def export(page, format, check=False):
+    def ask_for(page, format):
         button(page, "Export").click()
         page.get_by_label("Format").select_option(format)
-        if check:
-            page.get_by_label("Include estimated results").check()
-        with page.expect_download() as download:
-            button(page, "Download").click()
-        return download.value.path().read_bytes().decode()
+        return page
 
     def served(**query):
         return server.http.get("/export", params={"sweep": server.tuned, **query}).text
 
     with visit(browser, server, f"sweeps/{server.tuned}") as page:
-        [row] = csv.DictReader(export(page, "csv").lstrip("\ufeff").splitlines())
+        [row] = csv.DictReader(exported(ask_for(page, "csv")).lstrip("\ufeff").splitlines())
         assert row["name"] == HTML
-        assert export(page, "jsonl") == served()
-        without, with_estimates = export(page, "header"), export(page, "header", check=True)
-        assert without == served(format="header") != with_estimates == served(format="header", use="best")
+        assert exported(ask_for(page, "jsonl")) == served()
+        button(ask_for(page, "header"), "Download").click()
+        expect(page.get_by_role("alert")).to_contain_text("estimates, which were not asked for")
+        page.get_by_label("Include estimated results").check()
+        assert exported(page) == served(format="header", use="best") != served(format="header")
 
 
 def test_the_playground_draws_each_op_as_the_api_answers(browser, server):
@@ -244,7 +244,7 @@ def test_the_playground_draws_each_op_as_the_api_answers(browser, server):
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_a_request_is_edited_shared_and_copied_as_a_command(browser, server, tmp_path):
     bound, name = 2**63 - 1, "it's $(touch made) `touch made` \\ \" !"
-    request = {"soc": SOC, "dtype": "int64", "shape": [50000], "max": bound, "name": name, "use": "default"}
+    request = {"soc": SOC, "dtype": "uint64", "shape": [50000], "max": bound, "name": name, "use": "default"}
     with visit(
         browser, server, "playground?op=clamp", permissions=["clipboard-read", "clipboard-write"]
     ) as page:
@@ -266,7 +266,7 @@ def test_a_request_is_edited_shared_and_copied_as_a_command(browser, server, tmp
         command = page.evaluate("navigator.clipboard.readText()")
 
         page.get_by_label("SoC").select_option("Ascend910B2")
-        expect(page.get_by_role("alert")).to_contain_text("int64")
+        expect(page.get_by_role("alert")).to_contain_text("uint64")
 
     done = subprocess.run(
         ["sh", "-c", f"{command} --noproxy '*'"], cwd=tmp_path, capture_output=True, check=True
@@ -290,6 +290,10 @@ def test_no_page_is_wider_than_a_phone_and_charts_follow_the_colour_scheme(brows
             assert page.locator(".table").evaluate_all(
                 "all => all.every(t => t.scrollWidth <= t.clientWidth)"
             ), path
+            if path.startswith("results/"):
+                page.get_by_text(f"All {tuned['trials']} trials").click()
+                expect(page.locator("details tbody code").first).to_be_visible()
+                assert page.locator("details .table").evaluate("t => t.scrollWidth <= t.clientWidth")
         label = card(page, "Speed-up by op and SoC").locator(".xtick text").first
         light = label.evaluate("text => getComputedStyle(text).fill")
         page.emulate_media(color_scheme="dark")

@@ -18,11 +18,32 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 OP_FILE = ROOT / "tests/data/ops/scale.py"
 SCALE = {"op": "scale", "soc": "Ascend910B2", "n": 1 << 17}
+# Its largest tile overflows UB.
+WIDE = """
+import numpy as np
+from tilewright.ops import In, Launch, Out, tunable
+
+@tunable(source={source!r}, entry="scale_custom")
+class WideScale:
+    n: int
+
+    def tensors(self):
+        return dict(x=In([self.n], "float16"), y=Out([self.n], "float16"))
+
+    def knobs(self, soc):
+        return dict(cores=[1, 2, 4, 8, 16], tile=[4096, 8192, 32768], mode=["<b>one</b>", "two"])
+
+    def launch(self, soc, cores=1, tile=4096, mode="two"):
+        arguments = ["x", "y", np.uint32(self.n), np.uint32(tile)]
+        return Launch(cores, arguments, constants=dict(BUFFER_NUM=2 if mode == "two" or tile > 8192 else 1))
+"""
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("checks"), "--no-worker", "--ops", OP_FILE) as running:
+    folder = tmp_path_factory.mktemp("checks")
+    (wide := folder / "wide.py").write_text(WIDE.format(source=str(OP_FILE.with_suffix(".cpp"))))
+    with Server(folder, "--ops", OP_FILE, "--ops", wide) as running:
         yield running
 
 
@@ -43,7 +64,10 @@ def test_a_workload_shows_its_warnings_and_bars_and_one_is_lifted(browser, serve
     found = {
         "default_us": None,
         "default_is_reference": True,
-        "warnings": (Finding(text="<b>reads</b> past x", file="scale.cpp", line=7),),
+        "warnings": (
+            Finding(text="<b>reads</b> past x", file="/elsewhere/scale.cpp", line=8),
+            Finding(text="not ours", file=str(OP_FILE), line=1),
+        ),
     }
     with Database(server.db) as db:
         import_bars(db, [bar := made_up_bar(SCALE)])
@@ -51,8 +75,11 @@ def test_a_workload_shows_its_warnings_and_bars_and_one_is_lifted(browser, serve
     server.http.get("/wanted")  # which has the service look at the database
     with visit(browser, server, "results") as page:
         expect(page.locator("tbody")).to_contain_text("Default failed")
-        page.get_by_role("link", name="Result 1").click()
-        expect(card(page, "Warnings")).to_contain_text("<b>reads</b> past xscale.cpp:7")
+        page.get_by_role("link", name=f"scale n {SCALE['n']}").click()
+        expect(card(page, "Warnings")).to_contain_text(
+            "<b>reads</b> past xscale.cpp:8 const uint32_t share = n / GetBlockNum();"
+        )
+        expect(card(page, "Warnings").locator("tr").last).to_have_text(f"not ours{OP_FILE}:1")
         expect(card(page, "Request and set-up")).to_contain_text("taken for right")
         expect(card(page, "Default against tuned")).to_contain_text(f"bar {bar.id}")
         expect(card(page, "Default against tuned")).to_contain_text("cores\N{EN DASH}4")
@@ -61,3 +88,24 @@ def test_a_workload_shows_its_warnings_and_bars_and_one_is_lifted(browser, serve
         button(page.get_by_role("dialog"), "Lift").click()
         expect(card(page, "Barred tilings")).to_have_count(0)
     assert server.http.get("/bars").json()["total"] == 0
+
+
+def test_an_op_files_workload_shows_each_knob_and_the_line_of_each_finding(browser, server):
+    sweep = server.sweep("Ascend910B2", [{"op": "wide_scale", "n": 1 << 19}])
+    [row] = server.http.get("/results", params={"sweep": sweep["id"]}).json()["items"]
+    result = server.http.get(f"/results/{row['id']}").json()
+    assert result["knobs"][0]["name"] == "cores"
+    assert sum(knob["importance"] for knob in result["knobs"]) == pytest.approx(1)
+    timed = [trial for trial in result["trial_list"] if trial["time_us"]]
+    with visit(browser, server, f"results/{row['id']}") as page:
+        expect(card(page, "Which knobs matter").locator("tbody code").first).to_have_text("cores")
+        for knob in ("cores", "tile", "mode"):
+            values = sorted({trial["knobs"][knob] for trial in timed})
+            points = [zip(it["x"], it["y"], strict=True) for it in traces(page, f"Time over {knob}")]
+            drawn = sorted((values[x], y) for each in points for x, y in each)
+            assert drawn == sorted((trial["knobs"][knob], trial["time_us"]) for trial in timed)
+        expect(card(page, "Time over mode").locator(".xtick")).to_have_text(["<b>one</b>", "two"])
+        expect(card(page, "Time over tile size")).to_have_count(0)
+        expect(card(page, "Dropped candidates").locator("pre").first).to_have_text(
+            "scale.cpp:16 pipe.InitBuffer(scaled, BUFFER_NUM, tile * sizeof(half));"
+        )

@@ -27,13 +27,22 @@ def test_pasted_text_starts_a_sweep_and_each_fault_names_its_line(browser, serve
         page.get_by_label("Cache").select_option("cold")
         page.get_by_label("Trials").fill("3")
         workloads = page.get_by_role("textbox", name="Workloads")
-        workloads.fill(json.dumps(CLAMP) + "\n{broken")
+        refused = [CLAMP, {"op": "nothing"}, CLAMP | {"shape": [0]}]
+        text = "\n".join(map(json.dumps, refused)) + '\n{broken\n{"op": "clamp",'
+        workloads.fill(text)
         button(page, "Start sweep").click()
-        expect(page.get_by_role("alert")).to_contain_text("line 2: not JSON")
+        expect(page.get_by_role("alert")).to_have_text(
+            re.compile("^line 2: .*nothing.*\nline 3: .*\nline 4: not JSON.*\nline 5: not JSON")
+        )
+        expect(workloads).to_have_value(text)
 
-        workloads.fill(json.dumps(CLAMP) + '\n\n{"op": "clamp"}')
+        text = json.dumps(CLAMP) + '\n\n{"op": "clamp"}'
+        workloads.fill(text)
+        button(page, "Start sweep").click()
+        expect(page.get_by_role("alert")).to_have_text(re.compile("^line 3: dtype is required"))
+        page.get_by_label("Skip the workloads that are refused").check()
         page.get_by_label("Trials").press("Enter")
-        expect(card(page, "Progress")).to_have_text("Done2 of 2, 1 error")
+        expect(card(page, "Progress")).to_have_text("Partly done2 of 2, 1 error")
         expect(card(page, "Results").locator("tbody tr")).to_contain_text(
             ["relu6", "line 3: dtype is required"]
         )
@@ -41,7 +50,49 @@ def test_pasted_text_starts_a_sweep_and_each_fault_names_its_line(browser, serve
         assert (sweep["soc"], sweep["cache"], sweep["trials"]) == ("Ascend910B2", "cold", 3)
 
         page.get_by_role("link", name="Sweeps").click()
-        expect(card(page, "All sweeps").locator(f"tr:has([href$='{sweep['id']}'])")).to_contain_text("Done")
+        expect(card(page, "All sweeps").locator(f"tr:has([href$='{sweep['id']}'])")).to_contain_text(
+            "Sweep of 2 workloadsAscend910B2 · Simulator · cold · 3 trials"
+        )
+        expect(workloads).to_have_value(text)
+
+
+def test_a_sweep_of_mostly_errors_is_not_shown_as_a_success(browser, server):
+    sweep = server.sweep(SOC, [CLAMP, {"op": "clamp"}, {"op": "nothing"}], trials=1)
+    with visit(browser, server, f"sweeps/{sweep['id']}") as page:
+        expect(card(page, "Progress").locator(".badge.bad")).to_have_text("Mostly failed")
+        page.get_by_role("link", name="3 of 3, 2 errors").click()
+        expect(page.locator("tbody .error")).to_have_count(2)
+
+
+def test_a_start_whose_answer_was_lost_gives_one_sweep_when_it_is_retried(browser, server):
+    def lose_the_answer(route):
+        route.fetch()
+        route.abort()
+
+    before = server.http.get("/sweeps").json()["total"]
+    with visit(browser, server, "sweeps") as page:
+        page.route("**/sweeps/file?*", lose_the_answer, times=1)
+        page.get_by_label("SoC").select_option(SOC)
+        page.get_by_role("textbox", name="Workloads").fill(json.dumps(CLAMP))
+        button(page, "Start sweep").click()
+        expect(page.get_by_role("alert")).to_contain_text("does not answer")
+        assert server.http.get("/sweeps").json()["total"] == before + 1
+        button(page, "Start sweep").click()
+        expect(card(page, "Progress")).to_have_text("Done1 of 1")
+    assert server.http.get("/sweeps").json()["total"] == before + 1
+
+
+def test_unfinished_sweeps_in_many_tabs_leave_connections_for_cancelling(browser, server):
+    with Database(server.db) as db, visit(browser, server, "nowhere") as page:
+        sweep, _ = add(db, [strided_copy(704)])
+        tabs = [page, *(page.context.new_page() for _ in range(6))]
+        for tab in tabs:
+            tab.goto(f"/#/sweeps/{sweep.id}")
+            expect(card(tab, "Progress")).to_have_text("Queued0 of 1")
+        button(page, "Cancel sweep").click()
+        button(page.get_by_role("dialog"), "Cancel sweep").click()
+        for tab in tabs:
+            expect(card(tab, "Progress")).to_have_text("Cancelled0 of 1")
 
 
 def test_a_dropped_or_chosen_file_is_read_as_it_was_saved(browser, server):
@@ -66,6 +117,7 @@ def test_a_dropped_or_chosen_file_is_read_as_it_was_saved(browser, server):
         expect(card(page, "New sweep")).to_contain_text("<b>.json")
         button(page, "Start sweep").click()
         expect(card(page, "Results").get_by_role("link", name="größe")).to_be_visible()
+        expect(page.get_by_role("heading", level=1)).to_have_text("<b>.json")
         assert shown_sweep(page, server)["errors"] == 0
 
 
@@ -102,6 +154,7 @@ def test_a_first_visit_asks_for_tokens_and_finds_empty_pages(browser, tmp_path):
         page.get_by_role("link", name="Results").click()
         page.reload()
         expect(page.locator(".empty strong")).to_have_text("No results yet")
+        expect(page.locator(".empty")).to_contain_text("capture() writes one from a PyTorch model")
         page.goto("/#/results/1")
         expect(page.get_by_role("alert")).to_contain_text("no result has the id")
         page.goto("/#/playground")
@@ -113,7 +166,12 @@ def test_a_first_visit_asks_for_tokens_and_finds_empty_pages(browser, tmp_path):
         page.get_by_label("SoC").select_option(SOC)
         page.get_by_role("textbox", name="Workloads").fill(json.dumps(CLAMP))
         button(page, "Start sweep").click()
-        enter(WRITE, "may only read")
+        enter("mistyped", "may only read")
+        expect(page.get_by_role("dialog")).to_contain_text("did not accept")
+        button(page.get_by_role("dialog"), "Cancel").click()
+        expect(card(page, "New sweep").get_by_role("alert")).to_contain_text("needs the write token")
+        button(page, "Start sweep").click()
+        enter(WRITE, "may only read")  # so the tab still has the read token
         expect(card(page, "Progress")).to_contain_text("no worker serves the simulator")
         page.get_by_role("link", name="Overview").click()
         expect(card(page, "Running sweeps")).to_contain_text("Queued")

@@ -52,6 +52,13 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def exported(page):
+    """The text of the file that the open dialog saves."""
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    return download.value.path().read_bytes().decode()
+
+
 def traces(page, title):
     """What Plotly has drawn in a card."""
     plot = card(page, title).locator(".js-plotly-plot:has(.main-svg .trace)")

@@ -8,26 +8,19 @@ export async function get(path, query, signal) {
   return parse(await (await send(withQuery(path, query), { signal })).text());
 }
 
-/** `body` is JSON text or a file, and is sent as it is. */
-export async function post(path, body, { type = "application/json", signal } = {}) {
-  return parse(await (await send(path, { method: "POST", body, signal }, { "Content-Type": type })).text());
+/** `body` is JSON text or a file, and is sent as it is. A retry with the same `key` starts nothing twice. */
+export async function post(path, body, { type = "application/json", key, signal } = {}) {
+  const headers = { "Content-Type": type, ...(key && { "Idempotency-Key": key }) };
+  return parse(await (await send(path, { method: "POST", body, signal }, headers)).text());
 }
 
+/** Fails with the service's warning, if that says why the file holds nothing. */
 export async function download(path, query) {
   const response = await send(withQuery(path, query));
+  const warning = response.headers.get("Tilewright-Warning");
+  if (warning) throw new Error(`There is nothing to export: ${warning}.`);
   const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
   return new File([await response.blob()], name);
-}
-
-/** Each server-sent event. `EventSource` would do, but it cannot send a token. */
-export async function* events(path, signal) {
-  const reader = (await send(path, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (unfinished + chunk.value).split("\n");
-    unfinished = lines.pop();
-    yield* lines.filter((line) => line.startsWith("data:")).map((line) => parse(line.slice("data:".length)));
-  }
 }
 
 async function send(path, options = {}, headers = {}) {

@@ -1,4 +1,4 @@
-// Charts, drawn by Plotly in the page's colours. Plotly reads markup in labels: give it no text of a user's.
+// Charts, drawn by Plotly in the page's colours. Plotly reads markup in labels: make a user's text `plain`.
 
 import { fill, h } from "./dom.js";
 import { failure } from "./widgets.js";
@@ -9,6 +9,10 @@ let loading = null;
 /** `figure()` gives `{data, layout}`. It is called again when the width or the colour scheme changes. */
 export function chart(description, height, figure) {
   return h("tw-chart", { role: "img", ariaLabel: description, style: { height: `${height}px` }, figure });
+}
+
+export function plain(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 }
 
 export function colour(name) {

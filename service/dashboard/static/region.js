@@ -44,9 +44,9 @@ export function polled(signal, seconds, render) {
 /** Runs `act` once typing has paused. */
 export function debounced(act, signal) {
   let timer;
-  return () => {
+  return (...given) => {
     clearTimeout(timer);
-    timer = setTimeout(() => signal.aborted || act(), 200);
+    timer = setTimeout(() => signal.aborted || act(...given), 200);
   };
 }
 

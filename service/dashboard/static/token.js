@@ -13,12 +13,14 @@ export function currentToken() {
   return sessionStorage.getItem(KEY);
 }
 
-/** Resolves to whether a token was given. */
+/** Resolves to whether the service accepted a new token. Until it does, the old one stays. */
 export async function askForToken(status) {
   if (declined) return false;
   asking ??= prompt(status).finally(() => (asking = null));
-  declined = !(await asking);
-  return !declined;
+  const page = location.hash;
+  const accepted = await asking;
+  declined = !accepted && page === location.hash;
+  return accepted;
 }
 
 function prompt(status) {
@@ -32,8 +34,13 @@ function prompt(status) {
     title: "Enter a token",
     content: [h("p", null, reason(status)), field("Token", input)],
     verb: "Continue",
-    act() {
-      sessionStorage.setItem(KEY, input.value.trim());
+    async act() {
+      const token = input.value.trim();
+      input.value = "";
+      input.focus();
+      const { status } = await fetch("socs", { headers: { Authorization: `Bearer ${token}` } });
+      if (status === 401) throw new Error("The service did not accept that token.");
+      sessionStorage.setItem(KEY, token);
       forget.hidden = false;
     },
   });
@@ -41,7 +48,7 @@ function prompt(status) {
 
 function reason(status) {
   if (status === 403) return "This token may only read. To change anything, enter the write token.";
-  if (currentToken()) return "The service did not accept that token.";
+  if (currentToken()) return "The service no longer accepts this tab’s token.";
   return "This service needs its read token or its write token. This tab keeps it until you close it.";
 }
 

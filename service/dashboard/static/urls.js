@@ -7,7 +7,12 @@ export function withQuery(path, query = {}) {
   return search ? `${path}?${search}` : path;
 }
 
-/** Writes the page's state into the address bar, without showing the page anew. */
-export function remember(query) {
-  history.replaceState(null, "", withQuery(location.hash.split("?")[0], query));
+/**
+ * Writes the page's state into the address bar, without showing the page anew. Back returns to the state before,
+ * and a run of `typed` changes is one step.
+ */
+export function remember(query, typed = false) {
+  const address = withQuery(location.hash.split("?")[0], query);
+  if (address === location.hash) return;
+  history[typed && history.state?.typed ? "replaceState" : "pushState"]({ typed }, "", address);
 }

@@ -56,6 +56,10 @@ export function field(label, control) {
   return h("label.field", null, h("span", null, label), Object.assign(control, { ariaLabel: label }));
 }
 
+export function checkbox(label, input) {
+  return h("label.check", null, Object.assign(input, { type: "checkbox" }), label);
+}
+
 /** Each choice is a value, or a value and its label. */
 export function select(properties, choices) {
   const options = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));

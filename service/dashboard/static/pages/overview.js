@@ -2,6 +2,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { deviceTable } from "../parts/devices.js";
 import { savingsCard, speedupCard } from "../parts/speedups.js";
+import { firstSweepAdvice } from "../parts/sweep-form.js";
 import { sweepTable } from "../parts/sweep-status.js";
 import { totals } from "../parts/totals.js";
 import { wantedCard } from "../parts/wanted.js";
@@ -36,8 +37,7 @@ async function gains(signal) {
   const { speedups } = await get("overview", {}, signal);
   if (speedups.length)
     return [totals(speedups), h("div.columns", null, speedupCard(speedups), savingsCard(speedups))];
-  const advice = ["Speed-ups appear here after the first ", h("a", { href: "#/sweeps" }, "sweep"), "."];
-  return h("section.card", null, empty("Nothing is tuned yet", advice));
+  return h("section.card", null, empty("Nothing is tuned yet", firstSweepAdvice()));
 }
 
 async function devices(signal) {

@@ -6,10 +6,11 @@ import { inline } from "../json.js";
 import { VERIFIED } from "../parts/checks.js";
 import { choices } from "../parts/choices.js";
 import { curlCard } from "../parts/curl.js";
+import { WHAT_KNOBS_ARE } from "../parts/knobs.js";
 import { requestEditor } from "../parts/request-editor.js";
 import { coresCard, timelineCard, ubCard } from "../parts/tiling-charts.js";
 import { debounced, region } from "../region.js";
-import { table } from "../table.js";
+import { table, twoLines } from "../table.js";
 import { remember } from "../urls.js";
 import { card, facts, failure, heading, notice, stat } from "../widgets.js";
 
@@ -20,7 +21,9 @@ const ARGUMENTS = [
 ];
 
 export async function playgroundPage({ query, signal }) {
-  const editor = requestEditor(await choices(signal), query, debounced(redraw, signal));
+  const offered = await choices(signal);
+  const soon = debounced(redraw, signal);
+  const editor = requestEditor(offered, query, (typed) => (typed ? soon(typed) : redraw(typed)));
   const problem = h("div");
   const command = h("div.stack.last");
   const picture = h("div.stack");
@@ -29,7 +32,7 @@ export async function playgroundPage({ query, signal }) {
     try {
       const drawn = await post(`tiling/${op}/timeline`, request, { signal });
       fill(picture, pictures(drawn));
-      fill(command, curlCard({ op, request }), knobsCard(drawn.tiling, editor));
+      fill(command, curlCard({ op, request }), knobsCard(drawn, offered.ops, editor));
       fill(problem);
     } catch (error) {
       if (!signal.aborted) fill(problem, failure(error));
@@ -38,8 +41,8 @@ export async function playgroundPage({ query, signal }) {
     picture.inert = command.inert = problem.hasChildNodes();
   });
 
-  function redraw() {
-    remember(editor.read());
+  function redraw(typed) {
+    remember(editor.read(), typed);
     drawing.refresh();
   }
   return [
@@ -53,14 +56,23 @@ export async function playgroundPage({ query, signal }) {
   ];
 }
 
-function knobsCard({ knobs, launch, workspace_bytes, local_memory_bytes }, editor) {
+function knobsCard({ tiling, tile_bytes }, ops, editor) {
+  const { op, kernel, knobs, launch, workspace_bytes, local_memory_bytes } = tiling;
+  const meanings = ops.find(({ name }) => name === op).kernels.find(({ name }) => name === kernel)
+    .knobs.properties;
+  const explained = Object.entries(asCode(knobs)).map(([name, value]) => [
+    name,
+    twoLines(value, meanings[name]?.description),
+  ]);
   const pin = h("button", { onclick: () => editor.editKnobs(knobs) }, "Edit these knobs");
   const needs = {
+    Tile: tile_bytes ? twoLines(bytes(tile_bytes), "What the largest tile stores") : null,
     Entry: launch.entry,
     Workspace: bytes(workspace_bytes),
     "Local memory": local_memory_bytes && bytes(local_memory_bytes),
   };
-  return card("Knobs and launch", { aside: pin }, facts({ ...asCode(knobs), ...needs }));
+  const rows = facts({ ...Object.fromEntries(explained), ...needs });
+  return card("Knobs and launch", { hint: WHAT_KNOBS_ARE, aside: pin }, rows);
 }
 
 /** A user's kernel names no tasks, buffers or struct members, and has no timeline if it does not run. */
@@ -105,7 +117,8 @@ function pictures(drawing) {
 
 function origin({ source, times, default_us, best_us, verified }) {
   if (source === "knobs") return stat("Tiling", "Your knobs", VERIFIED[verified] ?? "not checked");
-  if (source !== "default" && !default_us) return stat("Tiling", "Tuned", "in place of a default that failed");
+  if (source !== "default" && !default_us)
+    return stat("Tiling", "Tuned", "in place of a default that failed");
   if (!times) return stat("Tiling", "Default", "by the kernel’s own rule");
   const gain = [speedup(default_us / best_us, times), " ", sourceBadge(times)];
   return stat("Tiling", best_us < default_us ? "Tuned" : "Default", gain);

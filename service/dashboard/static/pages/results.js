@@ -2,6 +2,7 @@ import { h } from "../dom.js";
 import { choices } from "../parts/choices.js";
 import { exportButton } from "../parts/export.js";
 import { resultList } from "../parts/result-list.js";
+import { firstSweepAdvice } from "../parts/sweep-form.js";
 import { debounced } from "../region.js";
 import { empty, field, heading, select } from "../widgets.js";
 
@@ -23,9 +24,9 @@ export async function resultsPage(view) {
   const { ops, kernels, socs } = await choices(signal);
   if (!query.sort) Object.assign(query, { sort: "saved_us", descending: "true" });
 
-  const apply = () => list.change(Object.fromEntries(new FormData(filters)));
+  const apply = (typed) => list.change(Object.fromEntries(new FormData(filters)), typed);
   const menu = (name, options) =>
-    select({ name, value: query[name] ?? "", onchange: apply }, [["", "All"], ...options]);
+    select({ name, value: query[name] ?? "", onchange: () => apply() }, [["", "All"], ...options]);
   const search = {
     name: "name",
     type: "search",
@@ -36,7 +37,7 @@ export async function resultsPage(view) {
   const filters = h(
     "form.fields.filters",
     { role: "search", onsubmit: (event) => event.preventDefault() },
-    field("Name", h("input", { ...search, oninput: debounced(apply, signal) })),
+    field("Name", h("input", { ...search, oninput: debounced(() => apply(true), signal) })),
     field(
       "Op",
       menu(
@@ -52,12 +53,7 @@ export async function resultsPage(view) {
   const list = resultList(view, {}, () =>
     query.sweep || [...new FormData(filters).keys()].some((name) => query[name])
       ? empty("No result matches", h("a", { href: "#/results" }, "Clear the filters"))
-      : empty(
-          "No results yet",
-          "They appear here once a ",
-          h("a", { href: "#/sweeps" }, "sweep"),
-          " has run.",
-        ),
+      : empty("No results yet", firstSweepAdvice()),
   );
   const subtitle = query.sweep
     ? ["Of the sweep ", h("code", null, query.sweep), " alone. ", h("a", { href: "#/results" }, "Show all")]

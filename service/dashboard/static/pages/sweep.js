@@ -1,17 +1,17 @@
-import { events, get, post } from "../api.js";
+import { get, post } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
 import { exportButton } from "../parts/export.js";
 import { profileCard } from "../parts/profile.js";
 import { resultList } from "../parts/result-list.js";
-import { progressBar, progressText, setting, statusBadge } from "../parts/sweep-status.js";
+import { progressBar, progressText, setting, statusBadge, titleOf } from "../parts/sweep-status.js";
 import { totals } from "../parts/totals.js";
 import { pause, region, replace } from "../region.js";
 import { withQuery } from "../urls.js";
 import { card, empty, heading, notice } from "../widgets.js";
 
-const RETRY_SECONDS = 2;
-const RESULT_SECONDS = 1; // between two looks at the results of a running sweep
+// Not the stream of events: a browser has six connections to a host, and each tab's stream would hold one.
+const POLL_SECONDS = 1;
 
 export async function sweepPage(view) {
   const { id, signal } = view;
@@ -27,35 +27,36 @@ export async function sweepPage(view) {
 
   function show(problem = sweep.note) {
     cancel.hidden = Boolean(sweep.finished_at);
-    const line = h("p.spread", { role: "status" }, statusBadge(sweep), h("span", null, progressText(sweep)));
+    const errors = h(
+      "a",
+      { href: withQuery("#/results", { sweep: id, outcome: "error" }) },
+      progressText(sweep),
+    );
+    const counts = sweep.errors ? errors : h("span", null, progressText(sweep));
+    const line = h("p.spread", { role: "status" }, statusBadge(sweep), counts);
     replace(progress, [line, progressBar(sweep), problem && notice(problem)]);
   }
-  async function followEvents() {
-    do {
+  async function follow() {
+    while (!sweep.finished_at && (await pause(POLL_SECONDS, signal))) {
+      const { done } = sweep;
       try {
-        for await (sweep of events(`sweeps/${id}/events`, signal)) show();
-      } catch {
-        show("The connection to the service is lost. Trying again…");
+        sweep = await get(`sweeps/${id}`, {}, signal);
+        show();
+      } catch (error) {
+        show(`${error.message} Trying again…`);
       }
-    } while (!sweep.finished_at && (await pause(RETRY_SECONDS, signal)));
-  }
-  async function followResults() {
-    let shown = sweep;
-    while (!shown.finished_at && (await pause(RESULT_SECONDS, signal))) {
-      if (shown === sweep) continue;
-      shown = sweep;
-      await Promise.all([sums.refresh(), results.refresh()]);
+      if (sweep.done !== done) await Promise.all([sums.refresh(), results.refresh()]);
     }
   }
 
   show();
-  if (!sweep.finished_at) Promise.all([followEvents(), followResults()]);
+  follow();
   return [
     heading(
-      `Sweep for ${sweep.soc}`,
+      titleOf(sweep),
       `${setting(sweep)} · ${id}`,
       cancel,
-      exportButton(() => ({ sweep: id })),
+      exportButton(() => ({ sweep: id }), sweep.cache),
     ),
     progress,
     sums.node,

@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { choices } from "../parts/choices.js";
-import { sweepForm } from "../parts/sweep-form.js";
+import { firstSweepAdvice, sweepForm } from "../parts/sweep-form.js";
 import { sweepTable } from "../parts/sweep-status.js";
 import { polled } from "../region.js";
 import { pageOf, pager } from "../table.js";
@@ -19,7 +19,7 @@ export async function sweepsPage({ query, signal }) {
       { limit: PAGE_SIZE, offset: (page - 1) * PAGE_SIZE },
       signal,
     );
-    if (!total) return empty("No sweeps yet", "Paste or drop a workload file to start the first.");
+    if (!total) return empty("No sweeps yet", firstSweepAdvice());
     return [sweepTable(items), pager(page, PAGE_SIZE, total, turn)];
   });
   function turn(page) {
@@ -31,7 +31,7 @@ export async function sweepsPage({ query, signal }) {
     h(
       "div.columns.sidebar",
       null,
-      card("New sweep", { hint: "JSON Lines, or one JSON array" }, form),
+      card("New sweep", { hint: "A JSON object for each workload, or a profile" }, form),
       card("All sweeps", { hint: "Newest first" }, list.node),
     ),
   ];

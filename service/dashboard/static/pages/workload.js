@@ -1,16 +1,19 @@
-import { get, post } from "../api.js";
-import { ask } from "../dialog.js";
+import { get } from "../api.js";
 import { h } from "../dom.js";
 import { sourceBadge, speedup, time } from "../figures.js";
 import { counted, moment } from "../format.js";
 import { pretty } from "../json.js";
-import { barsCard, VERIFIED, warningsCard } from "../parts/checks.js";
+import { barsCard, sourceLines, VERIFIED, warningsCard } from "../parts/checks.js";
 import { comparisonCard } from "../parts/comparison.js";
+import { importanceCard } from "../parts/knobs.js";
+import { nameOf } from "../parts/naming.js";
 import { profiledFigures } from "../parts/profile.js";
-import { nameOf } from "../parts/result-list.js";
-import { trialCards } from "../parts/trials.js";
+import { askToRevoke, sharedCard } from "../parts/sharing.js";
+import { stockFigures } from "../parts/stock.js";
+import { trialCharts } from "../parts/trial-charts.js";
+import { trialsCard } from "../parts/trials.js";
 import { region } from "../region.js";
-import { card, facts, failure, heading, notice, stat } from "../widgets.js";
+import { card, facts, failure, form, heading, notice, stat } from "../widgets.js";
 
 export function workloadPage({ id, signal }) {
   const { node, refresh } = region(signal, async (signal) => {
@@ -19,24 +22,38 @@ export function workloadPage({ id, signal }) {
       .filter(Boolean)
       .join(" · ");
     const bars = barsCard(result, () => refresh());
-    if (result.error)
-      return [heading(nameOf(result), subtitle), failure(new Error(result.error)), bars, recordCard(result)];
-
-    const revoke = h("button", { onclick: async () => (await askToRevoke(id)) && refresh() }, "Revoke");
-    const [charts, tables] = trialCards(result);
+    if (result.error) {
+      const cause = [failure(new Error(result.error)), sourceLines(result.error, result)];
+      return [heading(nameOf(result), subtitle), cause, bars, recordCard(result)];
+    }
+    const revoke = form(
+      async () => (await askToRevoke(result, signal)) && refresh(),
+      null,
+      h("button", null, "Revoke"),
+    );
+    const [comparison, shared] = await Promise.all([
+      comparisonCard(result, signal),
+      sharedCard(result, signal),
+    ]);
     return [
       heading(nameOf(result), subtitle, !result.revoked && revoke),
       notices(result),
       figures(result),
+      stockFigures(result),
       profiledFigures(result),
       bars,
       warningsCard(result),
-      charts,
-      h("div.columns", null, await comparisonCard(result, signal), recordCard(result)),
-      tables,
+      trialCharts(result),
+      pair(comparison, importanceCard(result)),
+      pair(recordCard(result), shared),
+      trialsCard(result),
     ];
   });
   return node;
+}
+
+function pair(first, second) {
+  return second ? h("div.columns", null, first, second) : first;
 }
 
 function notices({ revoked, outdated, replaced, default_us }) {
@@ -59,10 +76,10 @@ function figures({ source, count, trials, ...result }) {
   );
 }
 
-function recordCard({ sweep, finished_at, setup, workload, ...checks }) {
+function recordCard({ sweep, finished_at, setup, request, ...checks }) {
   const { finalists, default_verified, default_is_reference } = checks;
   const verified = VERIFIED[finalists[0]?.verified ?? default_verified];
-  const { name, count, op, kernel, soc, ...request } = workload ?? {};
+  const { name, count, op, kernel, soc, ...fields } = request ?? {};
   return card(
     "Request and set-up",
     {},
@@ -77,20 +94,6 @@ function recordCard({ sweep, finished_at, setup, workload, ...checks }) {
       Checked: verified && `The best tiling ${verified}`,
       Reference: default_is_reference ? "None: the default’s output was taken for right" : null,
     }),
-    workload && h("pre", null, pretty(request)),
+    request && h("pre", null, pretty(fields)),
   );
-}
-
-function askToRevoke(id) {
-  return ask({
-    title: "Revoke this result?",
-    content: h(
-      "p",
-      null,
-      "It is no longer served, and no later sweep can bring its winners back. The record stays.",
-    ),
-    verb: "Revoke",
-    danger: true,
-    act: () => post(`results/${id}/revoke`),
-  });
 }

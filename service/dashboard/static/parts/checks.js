@@ -6,42 +6,62 @@ import { h } from "../dom.js";
 import { moment } from "../format.js";
 import { table, twoLines } from "../table.js";
 import { badge, card } from "../widgets.js";
-import { DROPPED, knobText } from "./trials.js";
+import { knobText } from "./knobs.js";
 
+export const DROPPED = {
+  pruned: "Stopped early",
+  rejected: "Rejected",
+  wrong: "Wrong output",
+  failed: "Failed",
+  crashed: "Crashed",
+  timed_out: "Timed out",
+  revoked: "Revoked",
+};
 export const VERIFIED = {
   program: "passed the core program’s check",
   cpu: "ran right on the CPU",
   npu: "ran right on an NPU",
 };
 
-export function barsCard({ bars }, onLifted) {
+/** With the lines of the kernel's source that it names. */
+export function finding(text, result) {
+  return [h("span.name", null, text), sourceLines(text, result)];
+}
+
+export function sourceLines(text, { source_lines }) {
+  const quoted = ({ file, line, code }) =>
+    h("pre.command", null, h("span.quiet", null, `${file}:${line}  `), h("code", null, code));
+  return Object.hasOwn(source_lines, text) && source_lines[text].map(quoted);
+}
+
+export function barsCard(result, onLifted) {
+  const { bars } = result;
   const lift = (bar) => h("button", { onclick: async () => (await askToLift(bar)) && onLifted() }, "Lift");
   const columns = [
     {
       title: "Bar",
+      minor: true,
       cell: (bar) => twoLines(h("code", null, bar.id), moment(Date.parse(bar.barred_at) / 1000)),
     },
     {
       title: "Cause",
-      cell: (bar) => twoLines(badge(DROPPED[bar.cause] ?? "Revoked", "bad"), h("span.name", null, bar.reason)),
+      cell: (bar) => twoLines(badge(DROPPED[bar.cause], "bad"), finding(bar.reason, result)),
     },
-    { title: "Knobs", minor: true, cell: (bar) => h("code.second", null, knobText(bar.knobs)) },
+    { title: "Knobs", cell: (bar) => h("code.second.name", null, knobText(bar.knobs)) },
     { title: "Action", cell: lift },
   ];
   const hint = "Not served for this workload, in any cache state or CANN version";
   return bars.length > 0 && card("Barred tilings", { hint }, table(columns, bars));
 }
 
-export function warningsCard({ warnings }) {
-  const columns = [
-    { title: "Finding", cell: ({ text }) => h("span.name", null, text) },
-    {
-      title: "Place",
-      cell: ({ file, line }) => h("code.second", null, [file, line].filter(Boolean).join(":")),
-    },
-  ];
+export function warningsCard(result) {
+  const { warnings } = result;
+  function cell({ text, file, line }) {
+    const place = [file, line].filter(Boolean).join(":");
+    return [h("div.name", null, text), sourceLines(place, result) || h("code.second.name", null, place)];
+  }
   const hint = "The default has these too, so they rule out no candidate";
-  return warnings.length > 0 && card("Warnings", { hint }, table(columns, warnings));
+  return warnings.length > 0 && card("Warnings", { hint }, table([{ title: "Finding", cell }], warnings));
 }
 
 function askToLift({ id }) {

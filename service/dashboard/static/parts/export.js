@@ -3,7 +3,9 @@
 import { download } from "../api.js";
 import { ask } from "../dialog.js";
 import { h } from "../dom.js";
-import { field, select } from "../widgets.js";
+import { checkbox, field, select } from "../widgets.js";
+import { CACHES } from "./choices.js";
+import { filtersOf } from "./result-list.js";
 
 const FORMATS = [
   ["jsonl", "JSON Lines, for the client or another installation"],
@@ -12,36 +14,41 @@ const FORMATS = [
   ["t4", "T4, for Kernel Tuner"],
 ];
 
-/** `scope()` gives the `sweep` and the `soc` to export; without them, everything is. */
-export function exportButton(scope) {
-  return h("button", { onclick: () => askAndSave(scope()) }, "Export");
+/** `query()` holds the filters of the results to export. `cache` is their cache state, if they have but one. */
+export function exportButton(query, cache) {
+  return h("button", { onclick: () => askAndSave(filtersOf(query()), cache) }, "Export");
 }
 
-function askAndSave({ sweep, soc }) {
-  const estimates = h("input", { type: "checkbox", checked: true });
-  // As in the API, a header holds estimated winners only if asked to.
-  const format = select({ onchange: () => (estimates.checked = format.value !== "header") }, FORMATS);
+function askAndSave(filters, onlyCache) {
+  const estimates = h("input", { checked: true });
+  const cache = select({ value: onlyCache }, [["", "Both"], ...CACHES]);
+  const format = select({ onchange: suitFormat }, FORMATS);
+  /** As in the API, a header holds one cache state, and estimated winners only if asked to. */
+  function suitFormat() {
+    const isHeader = format.value === "header";
+    estimates.checked = !isHeader;
+    cache.options[0].disabled = isHeader;
+    if (isHeader) cache.value ||= "warm";
+  }
+  const { sweep, ...others } = filters;
+  const given = Object.entries(others).flatMap(([name, value]) => (value ? `${name} “${value}”` : []));
+  const scope = [sweep ? "this sweep" : "all sweeps", given.length && `with ${given.join(", ")}`];
   return ask({
     title: "Export results",
     content: [
       h(
-        "p",
+        "p.name",
         null,
-        `What is being served from ${sweep ? "this sweep" : "all sweeps"}, for ${soc || (sweep ? "its SoC" : "all SoCs")}.`,
+        `${filters.outcome ? "The results" : "What can be served"} of ${scope.filter(Boolean).join(", ")}.`,
       ),
       field("Format", format),
-      h("label.check", null, estimates, "Include estimated results, which no NPU has measured"),
+      field("Cache", cache),
+      checkbox("Include estimated results, which no NPU has measured", estimates),
     ],
     verb: "Download",
     async act() {
-      save(
-        await download("export", {
-          sweep,
-          soc,
-          format: format.value,
-          use: estimates.checked ? "best" : "measured",
-        }),
-      );
+      const use = estimates.checked ? "best" : "measured";
+      save(await download("export", { ...filters, format: format.value, cache: cache.value, use }));
     },
   });
 }

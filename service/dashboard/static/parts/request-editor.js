@@ -9,18 +9,18 @@ export function playgroundLink({ op, name, count, ...request }) {
   return withQuery("#/playground", { op, request: pretty(request) });
 }
 
+/** `onChange` is told whether the change was typed. */
 export function requestEditor({ ops, socs, kernels }, query, onChange) {
-  const example = () => pretty(ops.find(({ name }) => name === op.value).example);
-  const op = select(
-    { onchange: () => write(example()) },
-    ops.map(({ name }) => name),
-  );
-  if (ops.some(({ name }) => name === query.op)) op.value = query.op;
+  const byName = new Map(ops.map((each) => [each.name, each]));
+  const op = select({ onchange: changeOp }, [...byName.keys()]);
+  const example = (name) => pretty(byName.get(name).example);
+  if (byName.has(query.op)) op.value = query.op;
+  let lastOp = op.value;
   const text = h("textarea", {
     rows: 13,
     spellcheck: false,
-    value: query.request ?? example(),
-    oninput: changed,
+    value: query.request ?? example(op.value),
+    oninput: () => changed(true),
   });
   const menu = (name, choices) =>
     select({ name, onchange: ({ target }) => set(name, target.value || undefined) }, choices);
@@ -39,16 +39,26 @@ export function requestEditor({ ops, socs, kernels }, query, onChange) {
       return null;
     }
   }
+  /** The text stays, unless it was meant for the op before. */
+  function changeOp() {
+    const given = fields();
+    const known = (name) => byName.get(name).fields.filter((field) => Object.hasOwn(given, field)).length;
+    const isUnwritten = ["", example(lastOp)].includes(text.value.trim());
+    const isForLastOp = given && (given.op === lastOp || known(lastOp) > known(op.value));
+    write(isUnwritten || isForLastOp ? example(op.value) : text.value);
+  }
   function set(name, value) {
     if (fields()) write(pretty({ ...fields(), [name]: value }));
   }
   function write(request) {
     text.value = request;
-    changed();
+    changed(false);
   }
-  function changed() {
+  function changed(typed) {
+    if (typed && byName.has(fields()?.op)) op.value = fields().op; // a line of a workload file names its own
+    lastOp = op.value;
     showFields();
-    onChange();
+    onChange(typed);
   }
   function showFields() {
     const given = fields();

@@ -8,7 +8,9 @@ import { region } from "../region.js";
 import { pageOf, pager, table, twoLines } from "../table.js";
 import { remember } from "../urls.js";
 import { badge } from "../widgets.js";
+import { nameOf, outline } from "./naming.js";
 import { isProfiled, PROFILED_COLUMNS } from "./profile.js";
+import { hasStock, STOCK_SAVING, STOCK_TIME } from "./stock.js";
 
 const PAGE_SIZE = 50;
 const timeColumn = (title, key) => ({
@@ -18,12 +20,14 @@ const timeColumn = (title, key) => ({
   minor: true,
   cell: (row) => time(row[key], row.source),
 });
-const COLUMNS = [
+const WORKLOAD_COLUMNS = [
   { title: "Workload", sort: "name", cell: name },
   { title: "Op", sort: "op", minor: true, cell: (row) => twoLines(h("span.name", null, row.op), row.kernel) },
   { title: "Times", minor: true, cell: kind },
   { title: "Calls", sort: "count", numeric: true, minor: true, cell: (row) => count(row.count) },
   { title: "Trials", sort: "trials", numeric: true, minor: true, cell: (row) => row.trials },
+];
+const GAIN_COLUMNS = [
   timeColumn("Default", "default_us"),
   timeColumn("Tuned", "best_us"),
   {
@@ -43,21 +47,25 @@ const COLUMNS = [
 /** The view's query holds the filters, `sort`, `descending` and `page`; `fixed` adds filters that it cannot change. */
 export function resultList({ query, signal: pageSignal }, fixed, whenEmpty) {
   const { node, refresh } = region(pageSignal, async (signal) => {
-    const { sweep, op, kernel, soc, source, name, outcome, sort, descending } = query;
+    const { sort, descending } = query;
     const page = pageOf(query);
-    const filters = { sweep, op, kernel, soc, source, name, outcome, ...fixed };
+    const filters = { ...filtersOf(query), ...fixed };
     const range = { sort, descending, limit: PAGE_SIZE, offset: (page - 1) * PAGE_SIZE };
     const { items, total } = await get("results", { ...filters, ...range }, signal);
     if (!total) return whenEmpty();
-    const columns = items.some(isProfiled) ? [...COLUMNS, ...PROFILED_COLUMNS] : COLUMNS;
+    const columns = [
+      ...WORKLOAD_COLUMNS,
+      ...(items.some(hasStock) ? [STOCK_TIME, ...GAIN_COLUMNS, STOCK_SAVING] : GAIN_COLUMNS),
+      ...(items.some(isProfiled) ? PROFILED_COLUMNS : []),
+    ];
     return [
       table(columns, items, { sort, descending: descending === "true", onSort }),
       pager(page, PAGE_SIZE, total, turn),
     ];
   });
 
-  function change(changes) {
-    remember(Object.assign(query, { page: null }, changes));
+  function change(changes, typed) {
+    remember(Object.assign(query, { page: null }, changes), typed);
     return refresh();
   }
   async function turn(page) {
@@ -71,12 +79,16 @@ export function resultList({ query, signal: pageSignal }, fixed, whenEmpty) {
   return { node, refresh, change };
 }
 
-export function nameOf(result) {
-  return result.name || `Result ${result.id}`;
+export function filtersOf({ sweep, op, kernel, soc, source, name, outcome }) {
+  return { sweep, op, kernel, soc, source, name, outcome };
 }
 
 function name(row) {
-  const link = h("a.name", { href: `#/results/${row.id}` }, nameOf(row));
+  const link = h(
+    "a.name",
+    { href: `#/results/${row.id}`, title: row.request && outline(row.request) },
+    nameOf(row),
+  );
   if (row.error) return twoLines(link, h("span.error", null, row.error));
   const marks = [
     row.revoked && badge("Revoked", "bad"),

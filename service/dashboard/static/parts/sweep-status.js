@@ -1,7 +1,7 @@
 // How far sweeps have come.
 
 import { h } from "../dom.js";
-import { count, counted, moment } from "../format.js";
+import { count, counted, duration, moment } from "../format.js";
 import { table, twoLines } from "../table.js";
 import { badge } from "../widgets.js";
 
@@ -16,7 +16,11 @@ const STATUSES = {
 const COLUMNS = [
   {
     title: "Sweep",
-    cell: (sweep) => twoLines(h("a", { href: `#/sweeps/${sweep.id}` }, sweep.soc), setting(sweep)),
+    cell: (sweep) =>
+      twoLines(
+        h("a.name", { href: `#/sweeps/${sweep.id}` }, titleOf(sweep)),
+        h("span.name", null, setting(sweep)),
+      ),
   },
   { title: "Status", cell: (sweep) => twoLines(statusBadge(sweep), sweep.note && "no worker for it") },
   { title: "Progress", cell: (sweep) => twoLines(progressBar(sweep), progressText(sweep)) },
@@ -26,16 +30,37 @@ export function sweepTable(sweeps) {
   return table(COLUMNS, sweeps);
 }
 
-export function setting({ device, cache, created_at }) {
-  return `${device === "sim" ? "Simulator" : "NPU"} · ${cache} · ${moment(created_at)}`;
+export function titleOf({ name, total }) {
+  return name || `Sweep of ${counted(total, "workload")}`;
 }
 
-export function statusBadge({ status }) {
-  return badge(...STATUSES[status]);
+export function setting({ soc, device, cache, kernel, trials, seconds, stock, created_at }) {
+  const settings = [
+    soc,
+    device === "sim" ? "Simulator" : "NPU",
+    cache,
+    kernel && `kernel ${kernel}`,
+    trials && counted(trials, "trial"),
+    seconds && duration(seconds * 1e6),
+    stock && "against stock",
+    moment(created_at),
+  ];
+  return settings.filter(Boolean).join(" · ");
 }
 
-export function progressBar({ done, total }) {
-  return h("progress", { max: total, value: done, ariaLabel: "Workloads done" });
+export function statusBadge({ status, errors, total }) {
+  if (status !== "done" || !errors) return badge(...STATUSES[status]);
+  return 2 * errors > total ? badge("Mostly failed", "bad") : badge("Partly done", "warning");
+}
+
+export function progressBar({ done, errors, total }) {
+  const part = (selector, amount) => h(selector, { style: { width: `${(100 * amount) / (total || 1)}%` } });
+  return h(
+    "div.progress",
+    { role: "progressbar", ariaLabel: "Workloads done", ariaValueMax: total, ariaValueNow: done },
+    part("span", done - errors),
+    part("span.bad", errors),
+  );
 }
 
 export function progressText({ done, total, errors }) {

@@ -4,10 +4,14 @@ import { h } from "../dom.js";
 import { look, sourceBadge, speedup, time } from "../figures.js";
 import { count, percent } from "../format.js";
 import { stat } from "../widgets.js";
+import { stockTotals } from "./stock.js";
 
 export function totals(summaries) {
   const bySource = Object.groupBy(summaries, (summary) => summary.source);
-  return ["measured", "simulated"].map((source) => bySource[source] && strip(bySource[source], source));
+  const strips = ["measured", "simulated"].map(
+    (source) => bySource[source] && strip(bySource[source], source),
+  );
+  return [stockTotals(summaries), strips];
 }
 
 function strip(summaries, source) {

@@ -6,21 +6,15 @@ import { time } from "../figures.js";
 import { count, counted } from "../format.js";
 import { polled } from "../region.js";
 import { table, twoLines } from "../table.js";
-import { card, empty, form, select } from "../widgets.js";
+import { badge, card, empty, form, select } from "../widgets.js";
+import { DEVICES } from "./choices.js";
+import { nameOf } from "./naming.js";
 import { playgroundLink } from "./request-editor.js";
-import { DEVICES } from "./sweep-form.js";
 
 const SHOWN = 10;
 const MOST_TUNED = 100;
 const COLUMNS = [
-  {
-    title: "Workload",
-    cell: ({ workload, soc, cache }) =>
-      twoLines(
-        h("a.name", { href: playgroundLink({ ...workload, cache }) }, workload.name || workload.op),
-        `${workload.op} · ${workload.kernel} · ${soc} · ${cache}`,
-      ),
-  },
+  { title: "Workload", cell: name },
   { title: "Calls", numeric: true, cell: (row) => count(row.calls) },
   {
     title: "Default",
@@ -51,8 +45,25 @@ export function wantedCard(pageSignal) {
       "Workloads that your framework requests appear here until they are swept.",
     );
   });
-  const hint = "Requested but never swept, ranked by calls times estimated gain";
+  const hint =
+    "Requested but never swept, ranked by calls times estimated gain. A gain under 20% counts as none, since only an NPU can confirm it.";
   return card("What to tune next", { hint, aside }, list.node);
+}
+
+function name({ workload, soc, cache, sweeps }) {
+  const link = h(
+    "a.name",
+    { href: playgroundLink({ ...workload, cache }) },
+    nameOf({ ...workload, request: workload }),
+  );
+  const queued = DEVICES.map(
+    ([device, label]) =>
+      sweeps[device] && [
+        " ",
+        h("a", { href: `#/sweeps/${sweeps[device]}` }, badge(`Queued: ${label}`, "busy")),
+      ],
+  );
+  return twoLines([link, queued], `${workload.op} · ${workload.kernel} · ${soc} · ${cache}`);
 }
 
 async function tune({ device }) {
