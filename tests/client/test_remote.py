@@ -106,7 +106,7 @@ def test_the_commands_carry_a_result_from_one_installation_to_another(service, c
     assert "did you mean" in run_cli("export", "--db", other, "-o", file, "--soc", "910").stderr
     assert file.read_text() == line
     empty = run_cli("export", "--db", other, "--format", "header", "--soc", SOC)
-    assert "holds no results: simulated winners need --use best" in empty.stderr
+    assert "holds no results: no result matches" in empty.stderr
     assert run_cli("import", file, "--db", service.db).returncode == 0
     eventually(lambda: client.tile(workload)["source"] == "measured")
     assert client.tile(workload)["block_dim"] == 2
