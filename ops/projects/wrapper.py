@@ -28,6 +28,7 @@ from tilewright.tiling.socs import Arch
 _TILING_MACROS = (OUR_HEADERS / "kernel/tiling_data.h").read_text().replace("#pragma once\n", "")
 _KEY_MACROS = {"TILING_KEY_IS", "TILING_KEY_LIST", "TILING_KEY_VAR"}
 _DEFAULT_STRUCT = re.compile(r"\bREGISTER_TILING_DEFAULT\s*\(([^()]*)\)")
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
 _KEYED_STRUCT = re.compile(r'\bREGISTER_TILING_FOR_TILINGKEY\s*\(\s*((?:"[^"]*"\s*)+),([^()]*)\)')
 _SHAPE_SETTING = re.compile(r"^[ \t]*#[ \t]*define[ \t]+K_MAX_SHAPE_DIM\b.*", re.MULTILINE)
 
@@ -122,7 +123,7 @@ class Wrapper:
     def _struct_choice(self, key: int, selected: str | None) -> Iterator[str]:
         """Which struct GET_TILING_DATA gives."""
         registered, defaults = self.struct(key), self._default_structs
-        if registered and registered.type in defaults:
+        if registered and registered.type in self._own_structs:
             registered = None
         if registered:
             yield f"using TilewrightTilingData = {registered.type};"
@@ -136,6 +137,16 @@ class Wrapper:
     def _default_structs(self) -> list[str]:
         found = (name for _, text in self._files for name in _DEFAULT_STRUCT.findall(blanked(text)))
         return [*dict.fromkeys(" ".join(name.split()) for name in found)]
+
+    @cached_property
+    def _own_structs(self) -> set[str]:
+        """The kernel defines these, whatever the host declares. One under an #if may be another SoC's."""
+        code = blanked(self._files[0][1])
+        return {
+            found[1].strip()
+            for found in _DEFAULT_STRUCT.finditer(code)
+            if (marks := _CONDITIONAL.findall(code, 0, found.start())).count("if") == marks.count("endif")
+        }
 
     @cached_property
     def _keyed_structs(self) -> list[tuple[str, str]]:
@@ -155,8 +166,7 @@ class Wrapper:
     def _struct_definitions(self) -> list[str]:
         is_ours = re.compile(rf"{self._definition.op_type}(_\d+)?").fullmatch
         structs = [struct for name, struct in self._declared.structs.items() if is_ours(name)]
-        # A struct that the kernel registers is its own, even if the host declares one of that name.
-        return [*definitions(it for it in structs if it.type not in self._default_structs).values()]
+        return [*definitions(it for it in structs if it.type not in self._own_structs).values()]
 
 
 def _decoded(part: KeyPart, bits: int) -> int | None:

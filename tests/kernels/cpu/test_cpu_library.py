@@ -45,6 +45,8 @@ OTHERS = {
     "ClampMin(z, x, y.template ReinterpretCast<uint8_t>(), T(2), p[0])": lambda z, x, y: np.maximum(x, 2),
     "Fmod(z, x, y, p[0])": lambda z, x, y: np.fmod(x, y),
     "z.SetSize(p[0]); z = x + y; z = z * x; z = z - y; z = z / x": lambda z, x, y: ((x + y) * x - y) / x,
+    """using L = const LocalTensor<T> &; void (*call)(L, L, L, const int32_t &) = Sub;
+    call(z, x, y, p[0])""": lambda z, x, y: x - y,
     "AddRelu(z, x, y, p[0])": lambda z, x, y: np.maximum(x + y, 0),
     "SubRelu(z, x, y, p[0])": lambda z, x, y: np.maximum(x - y, 0),
     "MulAddDst(z, x, y, p[0])": lambda z, x, y: x * y + z,
@@ -72,6 +74,14 @@ OF_MATRIX = {
     for name, fold in (("Sum", np.sum), ("Max", np.max), ("Min", np.min))
     for axis, axes in enumerate(("RA", "AR"))
 }
+RUNNING = [
+    (
+        "float",
+        "float",
+        f"static constexpr CumSumConfig c{{{axis}, 0, 1}}; CumSum<T, c>(z, z[72], x, {{3, 24}})",
+    )
+    for axis in range(2)
+]
 NEWER = {
     "ReduceRepeat<ReduceType::SUM>(z, x, 64, 3, 1, 1, 8)": (np.sum, 64),
     "ReduceRepeat<ReduceType::MAX>(z, x, 64, 3, 1, 1, 8, ReduceOrder::ORDER_ONLY_VALUE)": (np.max, 64),
@@ -92,6 +102,7 @@ SCALARS = {
     "ScalarCountLeadingZero(255)": 56,
     "sbitset0(7, 1) + sbitset1(0, 40)": 5 + 2**40,
     "Ops::Base::CeilAlign(65, 32) + Ops::Base::FloorAlign(9, 4)": 104,
+    "block_idx + 3 * block_num": 3,
     "Ceil(65, 32)": 3,
     "CeilDivision(65, 0)": 0,
 }
@@ -102,7 +113,7 @@ statements = Statements(
     *((name, name, f"{call}(z, x, p[0])") for call in FUNCTIONS for name in ("half", "float")),
     *(("float", "float", code) for code in (*OTHERS, *NEWER)),
     *(WITH_TEMP, LOSES_TEMP, CROWDED, IN_PLACE, WHOLE, XOR, WIDER, SUM, SCALAR, TRAP, *OF_MATRIX.values()),
-    *(BITWISE, ROUNDED_SHIFT, *COMPARISONS),
+    *(BITWISE, ROUNDED_SHIFT, *COMPARISONS, *RUNNING),
 )
 
 
@@ -208,6 +219,13 @@ def test_rows_and_columns_reduce_as_in_numpy(rows, columns):
         wanted = fold(x[:, :columns], axis)
         z = statements(statement, x.ravel(), p=[rows, columns, pitch])
         assert list(z[: len(wanted) + 1]) == [*wanted, 0], statement
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_running_sums_agree_with_numpy(axis):
+    x = quarters(0, (3, 24))
+    wanted = x.cumsum(axis)
+    assert list(statements(RUNNING[axis], x.ravel())[:97]) == [*wanted.ravel(), *wanted[-1], 0]
 
 
 def test_rows_must_be_padded():

@@ -25,11 +25,12 @@ def test_the_kernel_sees_the_hosts_fields_its_macros_and_the_workspace_past_the_
     assert output(workload, np.float32) == [-1, 48, -3, 196352, 0.25, 21, 1, 16 << 20]
 
 
-def test_a_kernel_may_register_its_own_copy_of_the_hosts_struct(tmp_path):
+@pytest.mark.parametrize("condition", ["{}", "#if __NPU_ARCH__ == 3510\n{}\n#endif"])
+def test_a_kernel_may_register_its_own_copy_of_the_hosts_struct(tmp_path, condition):
     own = """struct Told { uint8_t calls; uint32_t cores; uint16_t arch, spare[3]; };
-    struct ProbeData { int8_t flag; alignas(8) Told told; int16_t sizes[3]; uint64_t ub; float scale; };
-    extern"""
-    registering = "REGISTER_TILING_DEFAULT(ProbeData); GET_TILING_DATA("
+    struct ProbeData { int8_t flag; alignas(8) Told told; int16_t sizes[3]; uint64_t ub; float scale; };"""
+    own = condition.format(own) + "\nextern"
+    registering = condition.format("REGISTER_TILING_DEFAULT(ProbeData);") + "\nGET_TILING_DATA("
     kernel = "op_kernel/probe.cpp"
     load(edited(PROBE, tmp_path, (kernel, "extern", own), (kernel, "GET_TILING_DATA(", registering)))
     body = {"op": "probe", "inputs": [tensor([4])], "outputs": [tensor([8])]}

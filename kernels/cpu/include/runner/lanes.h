@@ -156,6 +156,15 @@ Call Typed(const char *name, const char *kind, Site site, Types on2201, Types on
 #define BY_MASK(Params) ::OnCpu::Mask mask, ::OnCpu::RepeatTime repeats, const Params &strides, CALL_SITE
 #define LAID(tensor) ::OnCpu::Lay(tensor, strides.tensor##BlkStride, strides.tensor##RepStride)
 
+// For a kernel that passes a call as a pointer, whose type has no `CALL_SITE`. No direct call can deduce `Void`.
+#define AS_POINTER(Name)                                                          \
+    template <typename T, bool isSetMask = true, typename Void, typename... Rest> \
+    Void Name(const LocalTensor<T> &dst, Rest... rest)                            \
+    {                                                                             \
+        if constexpr (isSetMask) Name<T>(dst, rest...);                           \
+        if constexpr (!isSetMask) Name<T, false>(dst, rest...);                   \
+    }
+
 // In each, the last argument is the result for one lane, from `a` and `b`. `kind` names the instruction in the trace.
 #define UNARY_CALL(Name, kind, on2201, on3510, ...)                                                               \
     template <typename T, bool isSetMask = true>                                                                  \
@@ -171,7 +180,8 @@ Call Typed(const char *name, const char *kind, Site site, Types on2201, Types on
         OnCpu::Map(                                                                                               \
             TYPED(Name, kind, on2201, on3510), OnCpu::Count(count), [](OnCpu::Wide<T> a) { return __VA_ARGS__; }, \
             OnCpu::Lay(dst), OnCpu::Lay(src));                                                                    \
-    }
+    }                                                                                                             \
+    AS_POINTER(Name)
 
 #define BINARY_CALL(Name, kind, on2201, on3510, ...)                                                            \
     template <typename T, bool isSetMask = true>                                                                \
@@ -190,7 +200,8 @@ Call Typed(const char *name, const char *kind, Site site, Types on2201, Types on
             TYPED(Name, kind, on2201, on3510), OnCpu::Count(count),                                             \
             [](OnCpu::Wide<T> a, OnCpu::Wide<T> b) { return __VA_ARGS__; }, OnCpu::Lay(dst), OnCpu::Lay(src0),  \
             OnCpu::Lay(src1));                                                                                  \
-    }
+    }                                                                                                           \
+    AS_POINTER(Name)
 
 // `b` is the scalar.
 #define SCALAR_CALL(Name, kind, on2201, on3510, ...)                                                                   \
@@ -207,4 +218,5 @@ Call Typed(const char *name, const char *kind, Site site, Types on2201, Types on
         OnCpu::Map(                                                                                                    \
             TYPED(Name, kind, on2201, on3510), isSetMask ? OnCpu::Count(count) : OnCpu::Mask(0).Over(1, false),        \
             [b = OnCpu::Wide<T>(scalar)](OnCpu::Wide<T> a) { return __VA_ARGS__; }, OnCpu::Lay(dst), OnCpu::Lay(src)); \
-    }
+    }                                                                                                                  \
+    AS_POINTER(Name)

@@ -100,6 +100,13 @@ T sqrt(T value, None...)
 
 inline int64_t get_block_idx() { return OnCpu::State().block; }
 inline int64_t get_block_num() { return OnCpu::State().blocks; }
+// The device's compiler also has these two as variables.
+template <int64_t (*get)()>
+struct BuiltInVariable {
+    operator int64_t() const { return get(); }
+};
+constexpr BuiltInVariable<get_block_idx> block_idx;
+constexpr BuiltInVariable<get_block_num> block_num;
 inline int64_t get_subblockid() { return 0; }
 inline int64_t get_subblockdim() { return 1; }
 inline void set_ffts_base_addr(uint64_t) {}

@@ -1,4 +1,4 @@
-// Library calls that reduce the rows or the columns of a matrix.
+// Library calls that reduce or add up the rows or the columns of a matrix.
 #pragma once
 
 #include "reductions.h"
@@ -8,6 +8,14 @@ namespace AscendC {
 struct SumParams {
     uint32_t outter = 1, inner, n;
 };
+
+struct CumSumConfig {
+    bool isLastAxis = true, isReuseSource = false, outputLastRow = false;
+};
+struct CumSumInfo {
+    uint32_t outter = 0, inner = 0;
+};
+constexpr CumSumConfig defaultCumSumConfig = {true, false, true};
 
 // R marks the axis that is reduced.
 namespace Pattern::Reduce {
@@ -79,6 +87,39 @@ void FoldMatrix(const Call &call, Fold fold, const LocalTensor<T> &dst, const Lo
     }
 }
 
+// The device adds whole rows, as floats, and transposes the matrix to add along its last axis.
+template <typename T>
+void Accumulate(const Call &call, const LocalTensor<T> &dst, const LocalTensor<T> &lastRow, const LocalTensor<T> &src,
+                const View *temp, AscendC::CumSumConfig config, int64_t rows, int64_t columns)
+{
+    const Uncounted ours;
+    const int64_t count = rows * columns, rowBytes = columns * sizeof(T);
+    const int64_t steps = config.isLastAxis ? columns : rows, lines = config.isLastAxis ? rows : columns;
+    RequireRange(call, "rows", rows, 1, INT32_MAX);
+    RequireRange(call, "bytes past a multiple of 32 in a row", rowBytes % BLOCK, 0, 0);
+    Barrier(VECTOR);
+    IssueVector(call, lines, 4), Cost(call, lines, 4, steps - 1);
+    if (config.isLastAxis) Cost({call.name, "vnchwconv", call.site}, (rows + 15) / 16 * 16 * columns, sizeof(T), 2);
+    RequireAligned(dst.view), RequireAligned(src.view);
+    Reads(src.view, 0, rows * rowBytes), Writes(dst.view, 0, rows * rowBytes);
+    for (int64_t line = 0; line < lines && Computes(); ++line) {
+        float sum = 0;
+        bool garbage = false;
+        for (int64_t step = 0; step < steps; ++step) {
+            const int64_t at = config.isLastAxis ? line * columns + step : step * columns + line;
+            sum += Peek(src, at, garbage);
+            Poke(dst, at, sum, garbage);
+        }
+    }
+    UseScratch(call, temp, config.isLastAxis || sizeof(T) == 2, 4 * count);
+    Barrier(VECTOR);
+    if (!config.outputLastRow) return;
+    Map(
+        {call.name, "vadds", call.site}, Count(columns), [](Wide<T> a) { return a; }, Lay(lastRow),
+        Lay(dst[count - columns]));
+    Barrier(VECTOR);
+}
+
 }  // namespace OnCpu
 
 namespace AscendC {
@@ -113,6 +154,20 @@ BOTH_FORMS(OF_MATRIX, ReduceSum, "vcadd", SUM, Of<float>)
 BOTH_FORMS(OF_MATRIX, ReduceMax, "vcmax", MAX, FLOATS)
 BOTH_FORMS(OF_MATRIX, ReduceMin, "vcmin", MIN, FLOATS)
 #undef OF_MATRIX
+#undef REST
+#undef TENSORS
+
+#define TENSORS const LocalTensor<T> &dst, const LocalTensor<T> &lastRow, const LocalTensor<T> &src
+#define REST const CumSumInfo &shape
+#define RUNNING(temp, parameters, Name)                                                                       \
+    template <typename T, const CumSumConfig &config = defaultCumSumConfig>                                   \
+    void Name parameters                                                                                      \
+    {                                                                                                         \
+        OnCpu::Accumulate(TYPED(Name, "vadd", FLOATS, FLOATS), dst, lastRow, src, temp, config, shape.outter, \
+                          shape.inner);                                                                       \
+    }
+BOTH_FORMS(RUNNING, CumSum)
+#undef RUNNING
 #undef REST
 #undef BOTH_FORMS
 #undef TENSORS
