@@ -4,10 +4,9 @@ import hashlib
 import logging
 import re
 import threading
-import time
 from collections import deque
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -17,12 +16,11 @@ from tilewright.kernels.emulator import emulate
 from tilewright.kernels.npu.arguments import pack
 from tilewright.kernels.npu.binaries import device_variant, find_binary, has_variants
 from tilewright.kernels.npu.calls import Binary, Packed
-from tilewright.kernels.npu.child import START_DEADLINE_S, Child
+from tilewright.kernels.npu.child import START_DEADLINE_S
 from tilewright.kernels.npu.comparison import Comparison
 from tilewright.kernels.npu.compiler import DeviceCompiler
-from tilewright.kernels.npu.context import DeviceInfo
-from tilewright.kernels.npu.errors import BROKEN_MEMORY, AclError, Fault, OutOfService
-from tilewright.kernels.npu.occupancy import lock_device, other_users, processes_on
+from tilewright.kernels.npu.errors import Fault, OutOfService
+from tilewright.kernels.npu.hold import Hold
 from tilewright.kernels.npu.stock import stock_maker
 from tilewright.kernels.npu.toolkit import find_toolkit
 from tilewright.tiling.errors import Refused
@@ -32,9 +30,7 @@ from tilewright.tiling.workloads import Workload
 
 DEADLINE_S = 60.0
 _MOST_DEADLINE_S = 3600
-_KERNELS_A_DEADLINE = 6  # timing launches even the slowest kernel three times
 _COPIED_BYTES_PER_S = 5e7  # a slow host's rate, by which large tensors lengthen the deadlines
-_WATCH_INTERVAL_S = 60  # between looks for other processes, each of which takes seconds
 
 _log = logging.getLogger(__name__)
 
@@ -75,25 +71,15 @@ class Npu:
             raise Refused(
                 f"the deadline is {deadline_s} s: it must be above 0 and at most {_MOST_DEADLINE_S}"
             )
-        self._index, self._share_device, self._deadline_s = index, share_device, deadline_s
+        self._index, self._deadline_s = index, deadline_s
         self._toolkit = find_toolkit()
-        self._child: Child | None = None
         self._job: _Job | None = None
         self._controls = deque[tuple[Workload, Tiling]](maxlen=2)  # the last launches that were right
         self._compiler = DeviceCompiler(self._toolkit)
         self._builder, self._built_for = Builder(self._compiler), ""
-        self._unfit: str | None = None
         self._turn = threading.Lock()
-        self._lock = lock_device(index)
-        with ExitStack() as on_failure:
-            on_failure.callback(self.close)
-            processes = [] if share_device else processes_on(index)
-            self.info = self._start()
-            if processes is None:
-                _log.warning("npu-smi does not tell who is on npu:%d, so others may use it unnoticed", index)
-            if not share_device and (users := other_users(processes or [], self.info)):
-                raise Refused(self._busy(users))
-            on_failure.pop_all()
+        self._hold = Hold(index, self._toolkit, share_device, deadline_s, self._forget_buffers)
+        self.info = self._hold.info
 
     def __enter__(self) -> Self:
         return self
@@ -104,18 +90,13 @@ class Npu:
     def close(self) -> None:
         """Waits for a trial that another thread has under way, which would otherwise count as a crash."""
         with self._turn:
-            if self._child:
-                with suppress(Fault):
-                    self._call("close", deadline_s=self._deadline_s)
-            self._discard_child()
-            self._lock.release()
+            self._hold.close()
             self._builder.close()
-            self._unfit = self._unfit or f"npu:{self._index} is closed"
 
     def setup(self, workload: Workload, cache: Cache) -> Setup:
         try:
             with self._turn:
-                self._watch_for_others()
+                self._hold.watch_for_others()
                 job = self._job_for(workload, cache)
                 self._prepare(job)
         except Fault as fault:
@@ -135,7 +116,7 @@ class Npu:
     def expect(self, workload: Workload, tilings: Iterable[Tiling]) -> None:
         if has_variants(workload.kernel):
             with self._turn:
-                self._require_service()
+                self._hold.require_service()
                 self._build_for(workload)
                 for tiling in tilings:
                     with suppress(Refused):  # its trial will tell why
@@ -164,7 +145,7 @@ class Npu:
     def stock_version(self, workload: Workload) -> str:
         stock_maker(workload)  # before the seconds that PyTorch takes to load
         with self._turn:
-            self._require_service()
+            self._hold.require_service()
             return self._open_pytorch()
 
     def measure_stock(self, workload: Workload, cache: Cache) -> Timing:
@@ -177,14 +158,14 @@ class Npu:
                 outcome = Failure("failed", str(error))
             if isinstance(outcome, Timing):
                 return outcome
-            self._discard_child()  # it may have written anywhere, or be left in a capture
+            self._hold.discard_child()  # it may have written anywhere, or be left in a capture
             what = "gives another result" if outcome.status == "wrong" else "failed"
             raise Refused(f"the stock call {what}: {outcome.reason}")
 
     def _open_pytorch(self) -> str:
-        self._require_child()
+        self._hold.require_child()
         try:
-            return str(self._call("open_pytorch", deadline_s=START_DEADLINE_S))
+            return str(self._hold.call("open_pytorch", deadline_s=START_DEADLINE_S))
         except Fault as fault:
             raise Refused(f"torch_npu does not start: {fault}") from None
 
@@ -202,7 +183,7 @@ class Npu:
             return self._trial(job, tiling, give_up_us)
         except _Suspect as suspect:
             first = suspect.failure
-        self._discard_child()
+        self._hold.discard_child()
         with suppress(OutOfService):  # the next call raises it again
             try:
                 self._trial(job, tiling, give_up_us)
@@ -267,7 +248,7 @@ class Npu:
             self._builder, self._built_for = Builder(self._compiler), workload.key
 
     def _job_for(self, workload: Workload, cache: Cache) -> _Job:
-        self._require_service()
+        self._hold.require_service()
         job, wanted = self._job, (workload.kernel, workload.to_json(), cache)
         if job and (job.workload.kernel, job.workload.to_json(), job.cache) == wanted:
             return job
@@ -286,24 +267,13 @@ class Npu:
 
     def _prepare(self, job: _Job) -> None:
         """Have a live child with this workload's tensors."""
-        self._require_child()
+        self._hold.require_child()
         if not job.allocated:
             try:
                 job.comparison.allocate(job.default.workspace_bytes, job.cache)
             except MemoryError:
                 raise Refused("the workload's reference does not fit in the host's memory") from None
             job.allocated, job.has_stock = True, False
-
-    def _require_child(self) -> None:
-        if not self._child:
-            try:
-                self._start()
-            except Refused as refusal:
-                raise self._retire(f"no new process can open it: {refusal}") from None
-
-    def _require_service(self) -> None:
-        if self._unfit:
-            raise OutOfService(self._unfit)
 
     def _require_device_for(self, workload: Workload) -> None:
         soc, cores, ub_bytes = workload.platform
@@ -318,21 +288,6 @@ class Npu:
                     f'{name} is {wanted}, but npu:{self._index} has only {has}: ask for "{name}": {has}'
                 )
 
-    def _start(self) -> DeviceInfo:
-        self._child = Child()
-        kernel_timeout_s = self._deadline_s / _KERNELS_A_DEADLINE
-        try:
-            info: DeviceInfo = self._child.call(
-                "open", self._toolkit, self._index, kernel_timeout_s, deadline_s=START_DEADLINE_S
-            )
-        except BaseException as error:
-            self._discard_child()
-            if isinstance(error, Fault):
-                raise Refused(f"npu:{self._index} does not open: {error}") from None
-            raise
-        self._watched_at = time.monotonic()  # npu-smi may go on listing the last child for a while
-        return info
-
     def _run_kernel(self, method: str, *arguments: Any) -> Any:
         try:
             return self._ask(method, *arguments)
@@ -345,41 +300,10 @@ class Npu:
         """Only a kernel has the user's deadline, which may be short."""
         assert self._job
         base_s = self._deadline_s if method in ("launch", "time") else START_DEADLINE_S
-        return self._call(
+        return self._hold.call(
             method, *arguments, deadline_s=base_s + self._job.comparison.nbytes / _COPIED_BYTES_PER_S
         )
 
-    def _call(self, method: str, *arguments: Any, deadline_s: float) -> Any:
-        assert self._child
-        try:
-            return self._child.call(method, *arguments, deadline_s=deadline_s)
-        except Refused:
-            raise
-        except BaseException as error:  # after an interruption too, or the reply would answer the next call
-            self._discard_child()
-            if isinstance(error, AclError) and error.code in BROKEN_MEMORY:
-                raise self._retire(f"{error}. Have its memory checked") from None
-            raise
-
-    def _discard_child(self) -> None:
-        if self._child:
-            self._child.kill()
-        self._child = None
+    def _forget_buffers(self) -> None:
         if self._job:
             self._job.allocated = False
-
-    def _watch_for_others(self) -> None:
-        if self._share_device or time.monotonic() - self._watched_at < _WATCH_INTERVAL_S:
-            return
-        self._watched_at = time.monotonic()
-        # In a container the list has the host's process ids, so our child is told only by the count.
-        processes = processes_on(self._index) or []
-        if len(processes) > bool(self._child):
-            raise self._retire(self._busy(f"{', '.join(processes)}, of which at most one is ours"))
-
-    def _busy(self, users: str) -> str:
-        return f"npu:{self._index} is in use by {users}. Choose an idle device, or pass --share-device"
-
-    def _retire(self, reason: str) -> OutOfService:
-        self._unfit = f"npu:{self._index} is out of service: {reason}"
-        return OutOfService(self._unfit)

@@ -10,7 +10,7 @@ import pytest
 from support.server import eventually
 from support.standin.chip import true_us
 from tilewright.kernels.device import Failure, Timing
-from tilewright.kernels.npu import device
+from tilewright.kernels.npu import hold
 from tilewright.kernels.npu.device import Npu, parse_index
 from tilewright.kernels.npu.errors import OutOfService
 from tilewright.kernels.npu.occupancy import processes_on
@@ -368,7 +368,7 @@ def test_a_table_with_other_headings_tells_nothing(standin, table, known, unknow
 
 def test_a_process_that_arrives_later_is_noticed(standin, monkeypatch):
     host = standin(A2)
-    monkeypatch.setattr(device, "_WATCH_INTERVAL_S", 0)
+    monkeypatch.setattr(hold, "_WATCH_INTERVAL_S", 0)
     with Npu(0) as npu:
         host.list_processes((0, 17, "python3"))
         npu.setup(parse_workload(PAD), "warm")
