@@ -1,6 +1,7 @@
 """Check and tune an op in this process, as in a notebook or a test. Each imports what it needs."""
 
 import os
+import threading
 from collections.abc import Mapping
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from tilewright.kernels.verdicts import Verdict
 
 AnyOp = Op | str | os.PathLike[str]  # an op, its name, or the path of a file or project that has only one
+
+_turn = threading.Lock()  # Alembic and DBOS each keep their state for the whole process
 
 
 def check(
@@ -47,7 +50,11 @@ def tune(
         wanted = SweepRequest(**{"soc": workload.get("soc"), **plain(options)}, workloads=[workload])
     except ValidationError as error:
         raise explain(error) from None
-    with TemporaryDirectory() as folder, Database(db or f"sqlite:///{folder}/tilewright.db") as database:
+    with (
+        _turn,
+        TemporaryDirectory() as folder,
+        Database(db or f"sqlite:///{folder}/tilewright.db") as database,
+    ):
         sweep = run_sweep(database, wanted, device)
         rows = list_results(database, ResultQuery(sweep=sweep.id, sort="best_us")).items
         result = get_result(database, rows[0].id) if rows else None

@@ -88,7 +88,10 @@ def run_sweep(
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """SIGTERM acts as Ctrl-C does."""
+    """SIGTERM acts as Ctrl-C does. Neither reaches any thread but the main one."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield

@@ -4,6 +4,7 @@ import asyncio
 import json
 import shutil
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -66,6 +67,14 @@ def test_one_call_tunes_an_op_even_inside_a_notebooks_event_loop():
     assert result.finalists[0].knobs["tile"] > 256
     assert result.best_us == min(trial.time_us for trial in result.trial_list)
     assert result.trials == len(parse_workload({"op": "scale", "n": 1 << 20}, soc=SOC).candidates())
+
+
+def test_threads_may_each_tune():
+    def tuned(size):
+        return tune("clamp", {"dtype": "float16", "shape": [size], "min": 0}, soc=SOC, trials=2)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [result.workload["shape"] for result in pool.map(tuned, (64, 128))] == [[64], [128]]
 
 
 def test_a_winner_has_passed_a_full_run(tmp_path):
