@@ -34,7 +34,7 @@ class Rivals(NamedTuple):
     unmet: tuple[int, ...] = ()  # winners that no sweep under this set-up has been compared with
 
 
-class Verdict(NamedTuple):
+class Ranking(NamedTuple):
     default_us: float | None
     finalists: dict[int, float]  # times by candidate
     compared: list[int]  # the candidates that had a fair chance against them
@@ -44,13 +44,13 @@ class _BaselineFailed(Exception):
     """The candidate that the others were being measured against."""
 
 
-def judge(bench: Bench, rivals: Rivals) -> Verdict:
+def judge(bench: Bench, rivals: Rivals) -> Ranking:
     """Raises `Refused` if nothing works."""
     while True:
         baseline = _baseline(bench, rivals)
         with suppress(_BaselineFailed):
-            verdict = _judge_estimates(bench, baseline) if bench.estimates else _race(bench, baseline, rivals)
-            return verdict if baseline == DEFAULT else _without_default(bench, baseline, verdict)
+            ranking = _judge_estimates(bench, baseline) if bench.estimates else _race(bench, baseline, rivals)
+            return ranking if baseline == DEFAULT else _without_default(bench, baseline, ranking)
 
 
 def _baseline(bench: Bench, rivals: Rivals) -> int:
@@ -74,19 +74,19 @@ def _time_baseline(bench: Bench, baseline: int) -> Timing:
     raise _BaselineFailed
 
 
-def _without_default(bench: Bench, baseline: int, verdict: Verdict) -> Verdict:
+def _without_default(bench: Bench, baseline: int, ranking: Ranking) -> Ranking:
     """The baseline is a finalist too. With no default to fall back on, so is one that serves every offset."""
-    assert verdict.default_us
-    finalists = verdict.finalists | {baseline: verdict.default_us}
+    assert ranking.default_us
+    finalists = ranking.finalists | {baseline: ranking.default_us}
     if not any(map(bench.is_portable, finalists)):
         for index in filter(bench.is_portable, _rank(bench, bench.times)):
             if bench.passes_full_check(index) and (timing := bench.timings.get(index) or bench.time(index)):
                 finalists[index] = time_us(timing)
                 break
-    return Verdict(None, finalists, verdict.compared)
+    return Ranking(None, finalists, ranking.compared)
 
 
-def _judge_estimates(bench: Bench, baseline: int) -> Verdict:
+def _judge_estimates(bench: Bench, baseline: int) -> Ranking:
     default = bench.timings.get(baseline) or _time_baseline(bench, baseline)
     default_us = time_us(default)
     gainers = {index: time for index, time in bench.times.items() if clears_model_error(time, default_us)}
@@ -103,10 +103,10 @@ def _judge_estimates(bench: Bench, baseline: int) -> Verdict:
             finalists[index] = bench.times[index]
             if portable:
                 break
-    return Verdict(default_us, finalists, list(bench.times))
+    return Ranking(default_us, finalists, list(bench.times))
 
 
-def _race(bench: Bench, baseline: int, rivals: Rivals) -> Verdict:
+def _race(bench: Bench, baseline: int, rivals: Rivals) -> Ranking:
     if baseline not in bench.timings:
         _time_baseline(bench, baseline)
     held, times = rivals.holder, bench.times
@@ -143,7 +143,7 @@ def _race(bench: Bench, baseline: int, rivals: Rivals) -> Verdict:
     # One that looked faster, but had no time to prove it, has not lost.
     best_us = winners[order[0]] if order else default_us
     compared = [index for index, time in bench.times.items() if race.is_decisive or time >= best_us]
-    return Verdict(default_us, {index: winners[index] for index in order}, [baseline, *order, *compared])
+    return Ranking(default_us, {index: winners[index] for index in order}, [baseline, *order, *compared])
 
 
 def _rank(bench: Bench, times: dict[int, float]) -> list[int]:

@@ -18,7 +18,7 @@ from tilewright.tiling.results import Cache, Finalist, Finding, Result, Trial, k
 from tilewright.tiling.winners import NO_EVIDENCE, Evidence
 from tilewright.tiling.workloads import Workload
 from tilewright.tuning.candidates import Candidate, Pool, Prior, appraise
-from tilewright.tuning.finalists import Rivals, Verdict, judge
+from tilewright.tuning.finalists import Ranking, Rivals, judge
 from tilewright.tuning.incumbents import Winner, common_ground, served_winners
 from tilewright.tuning.significance import EXTRA_TIMINGS
 from tilewright.tuning.stock import inherited
@@ -87,12 +87,12 @@ def tune(
     _search(bench, pool, budget.trials)
     own = next((result for result in evidence.results if result.setup == setup), None)
     rivals = _rivals(seats, own, evidence)
-    verdict = judge(bench, rivals)
-    compared = {knobs_mark(pool[index].knobs) for index in verdict.compared}
+    ranking = judge(bench, rivals)
+    compared = {knobs_mark(pool[index].knobs) for index in ranking.compared}
     compared |= {
         knobs_mark(winner.finalist.knobs)
         for winner, index in seats
-        if index in verdict.compared or _has_forfeited(winner, bench.trials.get(index))
+        if index in ranking.compared or _has_forfeited(winner, bench.trials.get(index))
     }
     if own:  # what its forerunner beat stays beaten, even once those trials are pruned
         compared |= set(own.compared or ()) - {knobs_mark(finalist.knobs) for finalist in own.finalists}
@@ -101,7 +101,7 @@ def tune(
         workload=workload.to_json(),
         setup=setup,
         trials=bench.next_number,
-        default_us=verdict.default_us,
+        default_us=ranking.default_us,
         default_digest=default.tiling.digest(),
         finalists=tuple(
             Finalist(
@@ -110,9 +110,9 @@ def tune(
                 time_us=time,
                 verified=bench.verified(index),
             )
-            for index, time in verdict.finalists.items()
+            for index, time in ranking.finalists.items()
         ),
-        default_verified=None if verdict.default_us is None else bench.verified(DEFAULT),
+        default_verified=None if ranking.default_us is None else bench.verified(DEFAULT),
         warnings=(
             *inspector.warnings,
             *(
@@ -123,15 +123,15 @@ def tune(
         default_is_reference=workload.op.reference is None,
         compared=tuple(sorted(compared)),
         stock=inherited(
-            own, [(pool[one].knobs, pool[other].knobs) for one, other in _gains(verdict, rivals)]
+            own, [(pool[one].knobs, pool[other].knobs) for one, other in _gains(ranking, rivals)]
         ),
     )
 
 
-def _gains(verdict: Verdict, rivals: Rivals) -> Iterator[tuple[int, int]]:
+def _gains(ranking: Ranking, rivals: Rivals) -> Iterator[tuple[int, int]]:
     """Each finalist with a candidate that it has beaten beyond doubt."""
-    order = list(verdict.finalists)
-    if verdict.default_us:
+    order = list(ranking.finalists)
+    if ranking.default_us:
         yield from ((index, DEFAULT) for index in order)
     if rivals.holder is not None and rivals.holder in order:
         yield from ((index, rivals.holder) for index in order[: order.index(rivals.holder)])

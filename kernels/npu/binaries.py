@@ -18,12 +18,12 @@ from tilewright.kernels.npu.toolkit import Toolkit
 from tilewright.kernels.npu.vendor import vendor_binary
 from tilewright.kernels.npu.wrapping import entry_name, wrapped
 from tilewright.tiling.launches import Tiling, Variant
-from tilewright.tiling.op import Compiled, Installed, Kernel, Op
+from tilewright.tiling.op import SCHEDULE_MODE, Compiled, Installed, Kernel, Op
 from tilewright.tiling.socs import Soc
 from tilewright.tiling.workloads import Workload, parse_workload
 
 _FIRST_TO_LIST_PARAMETERS = (9, 1)  # the runtime of earlier releases does not read that record
-_BATCH_MODE = ("TILEWRIGHT_SCHEDULE_MODE", "1")  # a project's tiling function called `SetScheduleMode(1)`
+_BATCH_MODE = (SCHEDULE_MODE, "1")  # a project's tiling function called `SetScheduleMode(1)`
 
 
 def has_variants(kernel: Kernel[Any, Any]) -> bool:
