@@ -1,7 +1,8 @@
 """`"use": "predicted"` against a full sweep, on Llama's copies: `python benchmarks/predicted.py`.
 
 Lengths that are powers of two are swept, and random others predicted. The devices are made up: each is the
-model with every parameter off by a random factor of about two.
+model with every parameter off by a random factor of about two. A tiling's loss is its time on such a device
+over that of a full sweep's winner there, as a geometric mean. "Model alone" predicts with nothing swept.
 """
 
 import random

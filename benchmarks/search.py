@@ -1,4 +1,15 @@
-"""Replay recorded search spaces through the sampler that every sweep uses."""
+"""Replay recorded search spaces through the sampler that every sweep uses.
+
+A space is a gzipped CSV file with one row for each legal candidate: its integer parameters, then `invalid`
+(empty if it runs), `mean_ms` and `prior_ms`. The figures, `trials_to_5pct` and `trials_to_2pct`, are medians
+over the seeds, with the stopping rule off. The manual's are over 11 seeds for our sampler and 3 for the
+peers. Given a prior, the seed only breaks our sampler's ties, so one space is in effect one run, which a
+small change can move severalfold. The geometric mean is steadier.
+
+Each peer runs with no prior, and with the prior's ten best candidates. Optuna's samplers try those first,
+and Kernel Tuner's simulated annealing starts from the fastest of them. Repeated and illegal proposals are
+free for the peers, up to 900 proposals for TPE and 300 for GP.
+"""
 
 import argparse
 import json
