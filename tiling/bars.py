@@ -71,13 +71,14 @@ def by_scope(bars: Iterable[Bar]) -> dict[str, list[Bar]]:
 
 
 def barred_version(entry: Entry, by_tolerance: bool) -> str:
-    """A fault is the source's. A tolerance is the op file's too, so editing that ends its bar."""
+    """A fault is the source's. A tolerance is the op file's or the request's, and its bar ends with it."""
     return entry.version if by_tolerance else entry.source_version or entry.version
 
 
 def find_bar(workload: Workload, plan: Plan, bars: Iterable[Bar]) -> Bar | None:
     """The bar, among those of its key, on these bytes or on the same tiling at other offsets."""
-    if not (holding := [bar for bar in bars if bar.holds_for(workload.kernel.entry)]):
+    entry = workload.kernel.entry
+    if not (holding := [bar for bar in bars if bar.holds_for(entry) and not _is_tolerated(bar, workload)]):
         return None
     digest, knobs = plan.tiling.digest(), plan.knobs.to_json()
     by_request: dict[str, dict[str, Bar]] = {}
@@ -90,6 +91,22 @@ def find_bar(workload: Workload, plan: Plan, bars: Iterable[Bar]) -> Bar | None:
         if timed and timed.request != workload.request and (there := timed_plan(timed, knobs, *by_digest)):
             return by_digest[there.tiling.digest()]
     return None
+
+
+def _is_tolerated(bar: Bar, workload: Workload) -> bool:
+    """Whether it is for a missed tolerance that this request widens, as one to an op project may."""
+    entry = workload.kernel.entry
+    if entry.source_version is None or bar.version in (None, entry.source_version):
+        return False
+    if not (timed := timed_workload(bar.workload)) or timed.request == workload.request:
+        return False
+    missed = timed.op.tensors(timed.request)
+    return any(
+        now > then
+        for name, tensor in workload.op.tensors(workload.request).items()
+        if tensor.is_written and name in missed
+        for now, then in zip(tensor.tolerance or (), missed[name].tolerance or (), strict=False)
+    )
 
 
 def find_fault(workload: Workload, plan: Plan, bars: Iterable[Bar]) -> Bar | None:

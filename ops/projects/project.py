@@ -73,10 +73,11 @@ class Project:
     def as_op(self) -> Op:
         first = next(iter(self._builds.values())).wrapper
         version = short_hash(*(build.host_version + build.wrapper.version for build in self._builds.values()))
+        source_version = short_hash(*(build.wrapper.version for build in self._builds.values()))
         kernel = Kernel(
             name="custom",
             families=(*self._builds, *self._lacking),
-            entry=Entry(first.entry, (), 1, version, version),
+            entry=Entry(first.entry, (), 1, version, source_version),
             code=Compiled(self._variant),
             knobs=ProjectKnobs,
             plan=self._plan,
