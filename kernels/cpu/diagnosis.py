@@ -25,7 +25,7 @@ _MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
 _NEEDLESS_HEADER = re.compile(
     r"(?:acl|torch|ATen|c10|pybind11|tiling/|basic_api/|kernel_(?:type|tensor|tpipe|log))"
 )
-_ANYWAY = "It can still be tuned on an NPU"
+_ANYWAY = "can still be tuned on an NPU"
 
 
 def diagnose(output: str, code: str, absent: Sequence[str], our_folder: str, our_text: str) -> Finding:
@@ -35,7 +35,7 @@ def diagnose(output: str, code: str, absent: Sequence[str], our_folder: str, our
         return Finding("refused", f"it is a cube or mixed kernel, since it uses {cube[0].rstrip('< ')}")
     for model, pattern in _OTHER_MODELS.items():
         if pattern.search(code):
-            return Finding("lacking", f"the CPU runner lacks {model}. {_ANYWAY}")
+            return Finding("lacking", f"the CPU runner lacks {model}. It {_ANYWAY}")
     if not (error := _ERROR.search(output)):
         return Finding("compile", output)
     file, line, message = error[1], int(error[2]), error[3]
@@ -44,7 +44,8 @@ def diagnose(output: str, code: str, absent: Sequence[str], our_folder: str, our
         file, line = (places[0][1], int(places[0][2])) if places else (file, line)
     if lacked := _lacked(message, code, our_text) or (is_in_ours and f"this use of a call ({message})"):
         also = f", and the header {missing_headers[0]}" if missing_headers else ""
-        return Finding("lacking", f"the CPU runner lacks {lacked}{also}. {_ANYWAY}", file, line)
+        text = f"the CPU runner lacks {lacked}{also}. If that is written right, the kernel {_ANYWAY}"
+        return Finding("lacking", text, file, line)
     if missing_headers:
         text = f"the CPU runner lacks the header {missing_headers[0]}, and without it: {message}"
         return Finding("lacking", text, file, line)

@@ -29,7 +29,7 @@ _REPEAT_BYTES = 256
 _INSTRUCTIONS: dict[InstructionKind, str] = {
     "move": "vector_dup vcopy vbrcb vci",
     "unary": "vabs vadds vmaxs vmins vmuls vnot vrelu vlrelu vshl vshr vcgadd vcgmax vcgmin vcpadd",
-    "binary": "vadd vsub vmul vmax vmin vand vor vsel vaxpy",
+    "binary": "vadd vsub vmul vmax vmin vand vor vsel vaxpy vmla",
     "divide": "vdiv",
     "reduce": "vcadd vcmax vcmin",
     "sort": "vbs32 vms4v2 vbitsort vmrgsort4",

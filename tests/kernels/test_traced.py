@@ -157,6 +157,7 @@ OWN = [
     {"op": "clamp", "shape": [2048, 2880], "min": 0, "max": 1},
     {"op": "clamp", "dtype": "float32", "shape": [30011], "min": 0},
     {"op": "select_with_bytes_mask", "shape": [64, 197, 197], "mask_shape": [1, 197, 197], "scalar": 1},
+    {"op": "select_with_bytes_mask", "dtype": "int64", "shape": [512, 640], "scalar": 1},
     {"op": "view_copy", "dst": {"size": [4096, 96], "stride": [128, 1]}},
     {"op": "view_copy", "src": {"size": [1024, 768], "stride": [1, 1024]}},
     {"op": "view_copy", "dtype": "int8", "src": {"size": [1024, 768], "stride": [1, 1024]}},

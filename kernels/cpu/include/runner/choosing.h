@@ -105,9 +105,14 @@ void SelectByBytes(Site site, const LocalTensor<T> &dst, const LocalTensor<T> &s
     const int64_t tempBytes = 1024 + (compacts && !reusesMask ? (count * sizeof(Mask) + BLOCK - 1) / BLOCK * BLOCK : 0);
     RequireRange(call, "bytes of temp buffer", temp.bytes, tempBytes, INT32_MAX);
     if (__NPU_ARCH__ == 2201) Barrier(VECTOR), UsesReservedUb(call);
-    IssueVector(call, count, sizeof(T));
-    Cost({call.name, "vcmpvs", site}, count, 2);
-    if (sizeof(Mask) != 2) Cost({call.name, "vconv", site}, count, sizeof(Mask) == 4 ? 4 : 2);
+    // 2201 turns the mask into halves and then bits, as many in a pass as the temp buffer holds.
+    const int64_t inPass = __NPU_ARCH__ == 2201 ? min(32640, max(temp.bytes - tempBytes + 768, 64) / 64 * 32) : count;
+    const int64_t passes = count > inPass ? (count + inPass - 1) / inPass : 1, each = (count + passes - 1) / passes;
+    IssueVector(call, each, sizeof(T));
+    if (passes > 1) Cost(call, each, sizeof(T), passes - 1);
+    Cost({call.name, "vcmpvs", site}, each, 2, passes);
+    if (__NPU_ARCH__ == 2201) Cost({call.name, "vector_dup", site}, REPEAT / sizeof(T), sizeof(T));
+    if (__NPU_ARCH__ == 2201 || sizeof(Mask) != 2) Cost({call.name, "vconv", site}, each, max(sizeof(Mask), 2), passes);
     if (compacts) Cost({call.name, "vreducev2", site}, rows * maskColumns, sizeof(Mask));
     RequireAligned(dst.view), RequireAligned(src.view), RequireAligned(mask.view), RequireAligned(temp);
     Reads(src.view, 0, count * sizeof(T));
