@@ -1,6 +1,8 @@
 """`tilewright check`: run a tiling on the CPU, and tell what is wrong with it."""
 
 import json
+import re
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -9,6 +11,9 @@ from tilewright.service.cli import body, options
 
 if TYPE_CHECKING:
     from tilewright.kernels.verdicts import Verdict
+
+# A finding that says nothing against the kernel, after its place if it has one.
+_OBSTACLE = re.compile(r"([^:]*:\d+: )?(lacking|refused): ")
 
 
 @options.with_ops
@@ -32,18 +37,25 @@ def check(
     workload, preference = body.read_request(
         op, request, soc=soc, kernel=kernel, cores=cores, ub_bytes=ub_bytes
     )
-    verdicts = []
+    outcomes = Counter[str]()
     for verdict in check_request(
         workload, preference, embedded_model(), every_candidate=every_candidate, deadline_s=deadline
     ):
         print(verdict.model_dump_json() if as_json else _text(verdict), flush=True)
-        verdicts.append(verdict.ok)
+        outcomes[_outcome(verdict)] += 1
     if every_candidate and not as_json:
-        print(f"{sum(verdicts)} of {len(verdicts)} candidates pass.")
-    raise Exit(0 if all(verdicts) else 1)
+        unchecked = f", and {count} could not be checked" if (count := outcomes["NOT CHECKED"]) else ""
+        print(f"{outcomes['ok']} of {outcomes.total()} candidates pass{unchecked}.")
+    raise Exit(0 if outcomes["ok"] == outcomes.total() else 1)
+
+
+def _outcome(verdict: "Verdict") -> str:
+    if verdict.ok:
+        return "ok"
+    return "NOT CHECKED" if all(map(_OBSTACLE.match, verdict.problems)) else "FAILED"
 
 
 def _text(verdict: "Verdict") -> str:
-    outcome = f"ok, an estimated {verdict.estimated_us:.2f} µs" if verdict.ok else "FAILED"
+    outcome = f"ok, an estimated {verdict.estimated_us:.2f} µs" if verdict.ok else _outcome(verdict)
     notes = [*verdict.problems, *(f"warning: {warning}" for warning in verdict.warnings)]
     return "\n  ".join([f"{json.dumps(verdict.knobs)}: {outcome}", *notes])

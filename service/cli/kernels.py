@@ -25,13 +25,15 @@ def build(
     from tilewright.kernels.npu.bundle import build_all
     from tilewright.kernels.npu.toolkit import find_toolkit
     from tilewright.tiling.errors import Refused
+    from tilewright.tiling.profiles import split_profiled
     from tilewright.tiling.socs import find_soc
     from tilewright.tiling.workloads import parse_workload
 
     chip, listed = find_soc(soc), []
     for line, fields in read_workloads(workloads) if workloads else ():
         try:
-            listed.append(parse_workload({**fields, "soc": chip.name}))
+            _, request = split_profiled(fields)
+            listed.append(parse_workload({**request, "soc": chip.name}))
         except Refused as refusal:
             raise BadLine(line, refusal) from None
     for path in build_all(chip, find_toolkit(), folder, listed):

@@ -2,22 +2,25 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from statistics import geometric_mean
+from textwrap import shorten
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from tilewright.db.database import Database
-from tilewright.db.results import MAX_PAGE, ResultQuery, ResultRow, get_result, list_results
+from tilewright.db.results import MAX_PAGE, ResultDetail, ResultQuery, ResultRow, get_result, list_results
 from tilewright.db.sweeps import Sweep
 from tilewright.service.cli.tables import Printer, cell
 from tilewright.tiling.profiles import Profile
 from tilewright.tiling.registry import find_op
+from tilewright.tiling.results import timed_workload
 
 SHORT = 10  # rows in each part of the short report
+_NAME_WIDTH = 60
 
 T = TypeVar("T")
 ByKernel = dict[str, ResultRow]
@@ -76,6 +79,12 @@ class Report:
         # Of users' ops, whose authors know what the knobs mean and can act on a warning.
         own = (row for row in self._timed if not find_op(str(row.op)).kernels[0].program)
         self._details = {row.id: detail for row in own if (detail := get_result(db, row.id))}
+        self._timed = [
+            row.model_copy(update={"name": _fields(self._details[row.id])})
+            if not row.name and row.id in self._details
+            else row
+            for row in self._timed
+        ]
 
     def print(self) -> None:
         self._print_gains()
@@ -147,13 +156,16 @@ class Report:
     def _knobs(self, row: ResultRow) -> str:
         finalists = self._details[row.id].finalists if row.id in self._details else ()
         knobs = next((it.knobs for it in finalists if it.time_us == row.best_us), {})
-        return ", ".join(f"{name}={value}" for name, value in knobs.items())
+        return _listed(knobs)
 
     def _print_doubts(self) -> None:
         details = self._details.values()
         doubts = [
             f"The default failed on the device for {_name(it)}." for it in self._timed if not it.default_us
         ]
+        doubts += filter(
+            None, (_rejections(it, self._details[it.id]) for it in self._timed if it.id in self._details)
+        )
         doubts += [f"Warning for {it.op}: {warning}" for it in details for warning in it.warnings]
         doubts += [
             f"{it.op} has no reference, so its default tiling's output was taken for right."
@@ -216,7 +228,7 @@ class Report:
 
     def _print_errors(self) -> None:
         lines = [
-            f"Not tuned, {row.name or 'unnamed'}"
+            f"Not tuned, {row.name or row.op or 'unnamed'}"
             + f" on the {row.kernel} kernel" * bool(row.kernel)
             + f": {row.error}"
             for row in self._results
@@ -274,6 +286,27 @@ def _grouped(items: Sequence[T], key: Callable[[T], object]) -> dict[object, lis
 
 def _name(row: ResultRow) -> str:
     return f"{row.op} ({row.name or f'result {row.id}'})"
+
+
+def _listed(values: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def _fields(detail: ResultDetail) -> str | None:
+    """What tells a workload that has no name from the others."""
+    workload = timed_workload(detail.workload or {})
+    fields = workload.request.model_dump(mode="json", exclude_unset=True) if workload else {}
+    return shorten(_listed(fields), _NAME_WIDTH, placeholder=" …") or None
+
+
+def _rejections(row: ResultRow, detail: ResultDetail) -> str | None:
+    """The search steps round them, but they may show a fault in the kernel."""
+    if not (failed := [trial for trial in detail.trial_list if trial.status in ("rejected", "wrong")]):
+        return None
+    return (
+        f"{len(failed)} of the tilings of {_name(row)} failed their check. "
+        f"With {_listed(failed[0].knobs) or 'the default'}: {failed[0].reason}"
+    )
 
 
 def _names(row: ResultRow) -> tuple[str | None, str | None]:

@@ -57,6 +57,7 @@ def _as_served(db: str | None, workload: "Workload", preference: "Preference") -
     import anyio
 
     from tilewright.db.database import Database
+    from tilewright.db.served import results_for
     from tilewright.service.service import Service
 
     async def ask(service: Service) -> "Answer":
@@ -69,4 +70,10 @@ def _as_served(db: str | None, workload: "Workload", preference: "Preference") -
 
     logging.getLogger("tilewright").addHandler(logging.NullHandler())  # a fault is told once, as the error
     with Database(db, only_reading=True) as database:
-        return anyio.run(ask, Service(database))
+        found = anyio.run(ask, Service(database))
+        if preference.wants_tuned and found["source"] == "default":
+            timed = {it.setup.kernel_version for it in results_for(database, [workload.key])[workload.key]}
+            if timed and workload.kernel.entry.version not in timed:
+                cause = f"{workload.op.name} has changed since this workload was tuned"
+                print(f"warning: {cause}, so this is the default: tune it again", file=sys.stderr)
+        return found

@@ -5,12 +5,15 @@ import sys
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
 from tilewright.service.cli import options
 from tilewright.service.cli.output import replaced
+
+if TYPE_CHECKING:
+    from tilewright.db.database import Database
 
 Format = Literal["jsonl", "csv", "t4", "header"]
 _ADVICE = {
@@ -66,6 +69,8 @@ def export(
         spool.writelines(chunk.encode() for chunk in exported.text())
         if why := exported.why_empty(_ADVICE):
             print(f"warning: the export from {database} holds no results: {why}", file=sys.stderr)
+        elif format == "header" and (unloaded := _unloaded_ops(database, soc, sweep)):
+            print(f"warning: the header leaves out {', '.join(unloaded)}: pass --ops", file=sys.stderr)
         spool.seek(0)
         with replaced(output) if output else nullcontext(sys.stdout.buffer) as file:
             shutil.copyfileobj(spool, file)
@@ -97,3 +102,16 @@ def import_(
     if bars:
         print(f"{bars} bars added or lifted")
     raise Exit(1 if refused else 0)
+
+
+def _unloaded_ops(database: "Database", soc: str | None, sweep: str | None) -> list[str]:
+    """Those with a result or a bar, whose tilings cannot be made without the op."""
+    from tilewright.db.bars import every_bar
+    from tilewright.db.transfer import servable_results
+    from tilewright.tiling.registry import loaded_op
+    from tilewright.tiling.socs import find_soc
+
+    soc = find_soc(soc).name if soc else None
+    ops = {result.workload["op"] for result in servable_results(database, soc, sweep)}
+    ops |= {bar.workload["op"] for bar in every_bar(database, soc, sweep)}
+    return sorted(op for op in ops if not loaded_op(op))
