@@ -78,6 +78,9 @@ def test_the_stock_call_is_asked_for_and_shown_beside_default_and_tuned(browser,
         expect(page.locator("tbody .figure").first).to_be_visible()
         figures = page.locator("tbody .figure").all_text_contents()
         assert [float(text[:4]) for text in figures] == [6, 10, 4, 2.5, 18, 6, 1.5]
+        page.set_viewport_size({"width": 360, "height": 740})
+        expect(button(page, "Over stock")).to_be_visible()
+        assert page.locator(".table").evaluate("table => table.scrollWidth <= table.clientWidth")
         page.get_by_role("link", name="won").click()
         expect(page.get_by_label("Against stock")).to_contain_text("torch_npu 2.10.0Beats stockYes")
 

@@ -43,6 +43,12 @@ const GAIN_COLUMNS = [
     cell: (row) => gain(row, time(row.saved_us, row.source)),
   },
 ];
+// A phone has room for one saving.
+const WITH_STOCK = [
+  STOCK_TIME,
+  ...GAIN_COLUMNS.with(-1, { ...GAIN_COLUMNS.at(-1), minor: true }),
+  STOCK_SAVING,
+];
 
 /** The view's query holds the filters, `sort`, `descending` and `page`; `fixed` adds filters that it cannot change. */
 export function resultList({ query, signal: pageSignal }, fixed, whenEmpty) {
@@ -55,7 +61,7 @@ export function resultList({ query, signal: pageSignal }, fixed, whenEmpty) {
     if (!total) return whenEmpty();
     const columns = [
       ...WORKLOAD_COLUMNS,
-      ...(items.some(hasStock) ? [STOCK_TIME, ...GAIN_COLUMNS, STOCK_SAVING] : GAIN_COLUMNS),
+      ...(items.some(hasStock) ? WITH_STOCK : GAIN_COLUMNS),
       ...(items.some(isProfiled) ? PROFILED_COLUMNS : []),
     ];
     return [
