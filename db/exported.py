@@ -13,11 +13,11 @@ from tilewright.db.tables import results, studies
 from tilewright.tiling.results import Result
 
 
-def matching_keys(db: Database, filters: ResultFilter, models: Models) -> set[tuple[str, str, str]]:
-    """Each with its source and its cache state."""
-    query = sa.select(results.c.key, results.c.source, results.c.cache).where(*matching(filters, models))
+def matching_keys(db: Database, filters: ResultFilter, models: Models) -> set[tuple[str, str]]:
+    """Each with its cache state. An estimate must not come without the measurement that unseated it."""
+    query = sa.select(results.c.key, results.c.cache).where(*matching(filters, models))
     with db.read() as connection:
-        return {(key, source, cache) for key, source, cache in connection.execute(query.distinct())}
+        return {(key, cache) for key, cache in connection.execute(query.distinct())}
 
 
 def exported_rows(

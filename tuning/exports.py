@@ -80,7 +80,8 @@ class Export:
 
     def _results(self) -> Iterator[Result]:
         for result in servable_results(self._db, self._filters.soc, self._filters.sweep):
-            matches = self._keys is None or (result.key, result.source, result.setup.cache) in self._keys
+            matches = self._keys is None or (result.key, result.setup.cache) in self._keys
+            matches &= self._filters.source in (None, result.source)
             if matches and not result.is_outdated(self._models.__getitem__):
                 yield result
 
