@@ -29,7 +29,7 @@ def test_the_simulator_gives_the_saving_that_the_list_promised(browser, server):
     request(server, {"op": "view_copy", "name": "slight", "dtype": "int64", "dst": {"size": [4, 200]}})
     src = {"size": [24, 49, 49], "stride": [1, 1176, 24]}
     request(server, {"op": "view_copy", "name": "large", "dtype": "float32", "src": src})
-    with visit(browser, server) as page:
+    with visit(browser, server, charts=False) as page:
         savings = card(page, "What to tune next").locator("tbody td:last-child")
         expect(savings).to_have_count(2)
         large, slight = savings.all_text_contents()
@@ -44,7 +44,7 @@ def test_a_sweep_for_the_npu_is_queued_once_and_starts_when_a_worker_arrives(
     host = standin(SOC)
     host.inject(None, "wrong")
     request(server, strided_copy(40))
-    with visit(browser, server) as page:
+    with visit(browser, server, charts=False) as page:
         for _ in range(2):
             page.goto("/#/")
             page.get_by_label("Device", exact=True).select_option("npu")
@@ -72,7 +72,7 @@ def test_the_stock_call_is_asked_for_and_shown_beside_default_and_tuned(browser,
     knobs, copy = {"cores": 2}, strided_copy(640, soc=SOC, kernel="tilewright", name="won", count=3)
     with Database(server.db) as db:
         import_results(db, [with_stock(made_up_result(copy, knobs), 6, knobs)])
-    with visit(browser, server) as page:
+    with visit(browser, server, charts=False) as page:
         expect(page.get_by_label("Totals against stock")).to_contain_text("Saved over stock6.00 µs33.3%")
         page.goto("/#/results?name=won")
         expect(page.locator("tbody .figure").first).to_be_visible()

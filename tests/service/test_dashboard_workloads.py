@@ -28,7 +28,7 @@ def test_a_csv_has_a_row_for_each_workload_that_the_filters_leave(browser, serve
         return [(it["count"], it["saved_us"], json.loads(it["request"])["dst"]["offset"]) for it in rows]
 
     first, _ = twins(server, 801)
-    with visit(browser, server, f"results?sweep={first.sweep}") as page:
+    with visit(browser, server, f"results?sweep={first.sweep}", charts=False) as page:
         assert table() == [("1", "5.0", 0), ("1000", "5000.0", 4096)]
         page.get_by_label("Name").fill("RARE")
         expect(page.locator("tbody tr")).to_have_count(1)
@@ -37,7 +37,7 @@ def test_a_csv_has_a_row_for_each_workload_that_the_filters_leave(browser, serve
 
 def test_a_cold_sweep_is_exported_as_a_header_of_its_winners(browser, server):
     first, _ = twins(server, 802, device="npu", cache="cold")
-    with visit(browser, server, f"results?sweep={first.sweep}") as page:
+    with visit(browser, server, f"results?sweep={first.sweep}", charts=False) as page:
         button(page, "Export").click()
         page.get_by_label("Format").select_option("header")
         button(page, "Download").click()
@@ -50,7 +50,7 @@ def test_a_cold_sweep_is_exported_as_a_header_of_its_winners(browser, server):
 
 def test_a_workload_shows_its_own_request_and_whom_it_shares_its_result_with(browser, server):
     _, second = twins(server, 803)
-    with visit(browser, server, f"results/{second.id}") as page:
+    with visit(browser, server, f"results/{second.id}", charts=False) as page:
         expect(page.get_by_role("heading", level=1)).to_have_text(
             "view_copy float16 dst [803, 96] stride [128, 1] offset 4096"
         )
@@ -65,7 +65,7 @@ def test_a_revocation_names_each_workload_that_it_affects_and_ends_with_its_page
     with Database(server.db) as db:
         swept(db, [strided_copy(804, name="same winner")], cache="cold")
         swept(db, [strided_copy(804, name="another winner")], times=(10, 11, 5), device="npu")
-    with visit(browser, server, f"results?sweep={first.sweep}") as page:
+    with visit(browser, server, f"results?sweep={first.sweep}", charts=False) as page:
         page.get_by_role("link", name="rare").click()
         button(page, "Revoke").click()
         affected = page.get_by_role("dialog").get_by_role("listitem")
@@ -84,7 +84,7 @@ def test_a_later_sweep_shows_a_revoked_winner_as_revoked(browser, server):
     server.http.post(f"/results/{first.id}/revoke").raise_for_status()
     sweep = server.sweep(SOC, [strided_copy(805)], trials=2)
     [again] = server.http.get("/results", params={"sweep": sweep["id"]}).json()["items"]
-    with visit(browser, server, f"results/{again['id']}") as page:
+    with visit(browser, server, f"results/{again['id']}", charts=False) as page:
         old_winner = card(page, "Dropped candidates").locator(".folding tbody tr").first
         expect(old_winner).to_have_text(re.compile("^1Revoked.*keeps it from being served"))
 
@@ -95,7 +95,7 @@ def test_a_trials_tile_is_the_playgrounds_and_no_buffer(browser, server):
     [result] = server.http.get("/results", params={"sweep": sweep["id"]}).json()["items"]
     trials = server.http.get(f"/results/{result['id']}").json()["trial_list"]
     assert [it["tile_bytes"] for it in trials] == [2 * it["knobs"]["tile"] for it in trials]
-    with visit(browser, server, f"results/{result['id']}") as page:
+    with visit(browser, server, f"results/{result['id']}", charts=False) as page:
         expect(card(page, "Which knobs matter")).to_contain_text("Tiles in flight on each core")
         tile = page.locator("details tbody tr:first-child td:last-child").text_content()
         page.get_by_role("link", name="Draw the default").click()
@@ -108,7 +108,7 @@ def test_back_returns_to_the_view_before(browser, server):
         rows = swept(
             db, [strided_copy(806, name=f"copy {number:02}", count=number) for number in range(1, 61)]
         )
-    with visit(browser, server, f"results?sweep={rows[0].sweep}") as page:
+    with visit(browser, server, f"results?sweep={rows[0].sweep}", charts=False) as page:
         top = page.locator("tbody a").first
         expect(top).to_have_text("copy 60")
         button(page, "Workload").click()
@@ -126,7 +126,7 @@ def test_back_returns_to_the_view_before(browser, server):
 
 def test_the_playground_keeps_a_pasted_request_when_its_op_is_chosen(browser, server):
     pasted = json.dumps({"soc": SOC, "dtype": "float16", "shape": [807], "min": 0, "knobs": {"cores": 1}})
-    with visit(browser, server, "playground?op=view_copy") as page:
+    with visit(browser, server, "playground?op=view_copy", charts=False) as page:
         body, op = page.get_by_label("Body"), page.get_by_label("Op", exact=True)
         body.fill(pasted)
         op.select_option("clamp")
@@ -144,7 +144,7 @@ def test_a_drawn_tiling_takes_the_cores_and_the_ub_of_another_soc(browser, serve
             db, [strided_copy(808, kernel="tilewright", **caps) for caps in ({}, {"cores": 5})]
         )
     assert capped.request["cores"] == 5
-    with visit(browser, server, f"results/{whole.id}") as page:
+    with visit(browser, server, f"results/{whole.id}", charts=False) as page:
         page.get_by_role("link", name="Draw the default").click()
         page.get_by_label("SoC").select_option("Ascend910B4")
         expect(page.locator("main")).to_contain_text("of 40 cores")

@@ -28,11 +28,13 @@ def browser():
 
 
 @contextmanager
-def visit(browser, server, path="", **options):
+def visit(browser, server, path="", charts=True, **options):
     """Fails if the page asks another origin for anything, throws, or breaks its security policy."""
     faults = []
     with browser.new_context(base_url=server.url, **options) as context:
         context.set_default_timeout(PATIENCE_MS)
+        if not charts:  # their library takes most of a page's time
+            context.route("**/plotly.min.js", lambda route: route.abort())
         page = context.new_page()
         page.requested = []
         context.on("request", lambda request: page.requested.append(request.url))
