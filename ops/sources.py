@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tilewright.kernels.cxx import blanked
-from tilewright.tiling.errors import Refused
+from tilewright.tiling.errors import Mistake, Refused
 from tilewright.tiling.launches import Constants
 
 MAX_FILES = 2000
@@ -67,6 +67,8 @@ class Sources:
 
     def copies(self, constants: Constants = ()) -> tuple[tuple[tuple[str, str], ...], Constants]:
         """Each file's name and text, with the constants that it declares set; then the other constants."""
+        for name, _ in constants:
+            self._require_one_home(name)
         values, declared = dict(constants), set()
         files: list[tuple[str, str]] = []
         for file, declarations in zip(self._files, self._declarations, strict=True):
@@ -78,6 +80,17 @@ class Sources:
                 (self._name(file.path), _line_directive(file.path) + _edited(file.text, edits) + "\n")
             )
         return tuple(files), tuple(constant for constant in constants if constant[0] not in declared)
+
+    def _require_one_home(self, constant: str) -> None:
+        """Two headers may mean different things by one name, and nothing tells which is to be set."""
+        homes = [
+            (file, starts[0])
+            for file, declarations in zip(self._files, self._declarations, strict=True)
+            if (starts := sorted(span.start for name, span in declarations if name == constant))
+        ]
+        if len(homes) > 1 and homes[0][0] is not self._files[0]:
+            places = (f"{file.path}:" + str(file.text.count("\n", 0, at) + 1) for file, at in homes[:2])
+            raise Mistake(f"the constant {constant} is declared at both {' and '.join(places)}: rename one")
 
     @cached_property
     def _declarations(self) -> list[list[tuple[str, slice]]]:

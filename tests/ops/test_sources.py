@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tilewright.kernels.cxx import blanked
 from tilewright.ops.sources import Sources
+from tilewright.tiling.errors import Mistake
 
 
 def compiled(sources, folder, **constants):
@@ -88,6 +89,17 @@ def test_a_header_keeps_a_name_that_the_source_declares_itself(tmp_path):
     text = '#include "a.h"\nconstexpr int N = 1; static_assert(N + a::M + b::M == 21 && a::N == 1);'
     (tmp_path / "kernel.cpp").write_text(text)
     assert compiled(Sources([tmp_path / "kernel.cpp"]), tmp_path, N="7", M="7") == ""
+
+
+def test_a_constant_of_two_headers_is_refused_unless_the_source_declares_it(tmp_path):
+    (tmp_path / "a.h").write_text("namespace a { constexpr int N = 1, M = 1, K = 1; }")
+    (tmp_path / "b.h").write_text("namespace b {\nconstexpr int N = 2, M = 2; }")
+    text = '#include "a.h"\n#include "b.h"\nconstexpr int M = 3; static_assert(M + a::K + b::M == 16);'
+    (tmp_path / "kernel.cpp").write_text(text)
+    sources = Sources([tmp_path / "kernel.cpp"])
+    with pytest.raises(Mistake, match=r"N is declared at both .*a\.h:1 and .*b\.h:2: rename one"):
+        sources.copies((("N", "7"),))
+    assert compiled(sources, tmp_path, M="7", K="7") == ""
 
 
 PIECES = [
