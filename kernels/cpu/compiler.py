@@ -69,7 +69,7 @@ def build_engine() -> Path:
 class _EngineCompiler:
     @property
     def identity(self) -> str:
-        return ascii((find_compiler(), _version(find_compiler()), os.uname().machine, _FLAGS))
+        return ascii((find_compiler(), compiler_version(find_compiler()), os.uname().machine, _FLAGS))
 
     def compile(self, variant: Variant, folder: Path) -> Path:
         parts = [f'#include "{name}"\n' for name, _ in variant.files if name.endswith(".cpp")]
@@ -130,7 +130,7 @@ def _compile(variant: Variant, folder: Path, standard: str) -> Path:
         code = source.code
         device = f'{source.for_host_compiler()}\n# 1 "the entry"\n{_exports(source, entry.strip())}\n'
         (folder / "device.ii").write_text(device, "utf-8", "surrogateescape")
-        own_flags = _CLANG_FLAGS if "clang" in _version(find_compiler()) else _GCC_FLAGS
+        own_flags = _CLANG_FLAGS if "clang" in compiler_version(find_compiler()) else _GCC_FLAGS
         # With built-ins, the call of a kernel named `hypot` or `exp` is dropped as having no effect.
         _run(folder, f"-std={standard}", "-O1", "-fno-builtin", *own_flags, "-c", "device.ii")
         _run(folder, "-shared", "device.o", "-o", "kernel.so")
@@ -167,7 +167,7 @@ def _no_compiler(cause: str) -> NotBuilt:
 
 
 @cache
-def _version(command: tuple[str, ...]) -> str:
+def compiler_version(command: tuple[str, ...]) -> str:
     try:
         return run_tool([*command, "--version"], _HERE)
     except (BuildError, OSError) as error:

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from tilewright.kernels.builder import BuildError, build, run_tool
-from tilewright.kernels.cpu.compiler import find_compiler
+from tilewright.kernels.cpu.compiler import compiler_version, find_compiler
 from tilewright.kernels.cxx import blanked
 from tilewright.ops.projects.layout import Layout
 from tilewright.ops.projects.toolkit import ALWAYS_INCLUDED, OUR_HEADERS, STAND_INS, TOOLKIT_HEADERS
@@ -79,7 +79,9 @@ class _Tool:
     @cached_property
     def identity(self) -> str:
         ours = [path.read_text() for path in sorted(_HEADERS.iterdir())]
-        return short_hash(type(self).__name__, *self.command, _version(self.command), *ours, str(STAND_INS))
+        return short_hash(
+            type(self).__name__, *self.command, compiler_version(self.command), *ours, str(STAND_INS)
+        )
 
     def prepare(self, folder: Path) -> None:
         """Puts our headers into the folder, under CANN's names."""
@@ -120,7 +122,7 @@ class _HostCompiler(_Tool):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             server = pool.submit(build, _ServerCompiler(), nothing)
             # g++ passes over one that it cannot use, whereas clang++ would stop.
-            if "clang" not in _version(self.command):
+            if "clang" not in compiler_version(self.command):
                 (folder / f"{ALWAYS_INCLUDED}.gch").symlink_to(build(_Precompiler(), nothing))
             builds = {name: pool.submit(self.compile_file, name, folder) for name in variant.entry.split()}
         (folder / "server.o").symlink_to(server.result())
@@ -172,11 +174,6 @@ def _command(compiler: tuple[str, ...]) -> tuple[str, ...]:
         run_tool([*zeroing, "-fsyntax-only", "-xc++", os.devnull], Path.cwd())
         return zeroing
     return command
-
-
-@cache
-def _version(command: tuple[str, ...]) -> str:
-    return run_tool([*command, "--version"], Path.cwd())
 
 
 def _explained(output: str) -> str:

@@ -76,7 +76,7 @@ class _Loader:
         try:
             process = TilingProcess(build_host(code.files, code.roots), self._layout.folder)
         except BuildError as error:
-            self.problems.append(f"the host code does not compile:\n{error}")
+            self.problems.append(f"the host code could not be built:\n{error}")
             return
         left_out = {
             path: f"{path} does not compile:\n{why}" for path, why in process.declared.left_out.items()
