@@ -20,6 +20,7 @@ MEMCPY_HOST_TO_DEVICE = 1
 MEMCPY_DEVICE_TO_HOST = 2
 MEMCPY_DEVICE_TO_DEVICE = 3
 MODEL_RI_CAPTURE_MODE_THREAD_LOCAL = 1
+MODEL_RI_CAPTURE_MODE_RELAXED = 2
 PKG_VERSION_MAX_SIZE = 128
 RT_BINARY_LOAD_OPT_MAGIC = 2
 RT_BINARY_MAGIC_ELF_AICORE = 0x43554245
@@ -89,6 +90,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "aclrtDestroyEvent": (c_void_p,),
     "aclmdlRICaptureBegin": (c_void_p, c_int32),
     "aclmdlRICaptureEnd": (c_void_p, POINTER(c_void_p)),
+    "aclmdlRICaptureThreadExchangeMode": (POINTER(c_uint32),),
     "aclmdlRIExecuteAsync": (c_void_p, c_void_p),
     "aclmdlRIDestroy": (c_void_p,),
 }

@@ -2,7 +2,7 @@
 
 import ctypes
 import struct
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,11 @@ from tilewright.kernels.npu import acl as abi
 from tilewright.kernels.npu.acl import RESULT, Acl
 
 Call = Callable[[], object]  # puts one launch on its stream
+Launcher = Callable[[Sequence[int], int], None]  # takes addresses and a stream
+
+_WORD = 8  # the size and alignment of an address
+_LAUNCH = "aclrtLaunchKernelWithHostArgs"
+_Unconverted = ctypes.CFUNCTYPE(ctypes.c_int32)
 
 
 class Parameter(NamedTuple):
@@ -53,24 +58,42 @@ class Loader:
         self._loaded: dict[str, tuple[int, object]] = {}  # the runtime goes on using the image
 
     def prepare(self, packed: Packed, addresses: Mapping[str, int], stream: int) -> Call:
+        return partial(self.launcher(packed, [*addresses]), [*addresses.values()], stream)
+
+    def launcher(self, packed: Packed, names: Sequence[str], spare: int = 0) -> Launcher:
+        """It takes the addresses of `names`. A buffer without one gets the address with the index `spare`."""
         function = self._function(packed.binary, packed.key)
-        block = ctypes.create_string_buffer(packed.block, len(packed.block))
+        template = bytearray(packed.block)
         if packed.binary.takes_sync_address:
-            struct.pack_into("<Q", block, 0, self._acl.get("aclrtGetHardwareSyncAddr", RESULT))
-        for offset, name in packed.slots:
-            struct.pack_into("<Q", block, offset, addresses[name])
+            struct.pack_into("<Q", template, 0, self._acl.get("aclrtGetHardwareSyncAddr", RESULT))
+        new_block = (ctypes.c_uint64 * -(-len(template) // _WORD)).from_buffer_copy
+        padded = bytes(template) + bytes(_WORD)
+        slots = [(at // _WORD, names.index(name) if name in names else spare) for at, name in packed.slots]
         listed = [abi.PlaceHolderInfo(*offsets) for offsets in packed.placeholders]
-        count = len(listed)
-        placeholders = (abi.PlaceHolderInfo * count)(*listed) if count else None
+        placeholders = (abi.PlaceHolderInfo * len(listed))(*listed) if listed else None
         attributes = (abi.LaunchKernelAttr * 2)(
             abi.LaunchKernelAttr(abi.RT_LAUNCH_KERNEL_ATTR_SCHEM_MODE, (packed.binary.needs_all_cores,)),
             abi.LaunchKernelAttr(abi.RT_LAUNCH_KERNEL_ATTR_DYN_UBUF_SIZE, (packed.local_memory_bytes,)),
         )
+        # ctypes takes longer to convert the arguments than the rest of a launch, so that is done once.
+        checked = getattr(self._acl, _LAUNCH)
+        unchecked = ctypes.cast(checked, _Unconverted)
+        unchecked.argtypes = None  # type: ignore[assignment]
         config = abi.LaunchKernelCfg(attributes, len(attributes))
-        launch = self._acl.aclrtLaunchKernelWithHostArgs
-        return partial(
-            launch, function, packed.block_dim, stream, config, block, len(block), placeholders, count
+        given = (function, packed.block_dim, None, config, None, len(template), placeholders, len(listed))
+        handle, blocks, _, configured, _, size, places, count = (
+            kind.from_param(value) for kind, value in zip(abi.SIGNATURES[_LAUNCH], given, strict=True)
         )
+        pointer = ctypes.c_void_p.from_param
+
+        def launch(addresses: Sequence[int], stream: int) -> None:
+            block = new_block(padded)  # the runtime writes into it, and other threads may launch meanwhile
+            for word, index in slots:
+                block[word] = addresses[index]
+            if code := unchecked(handle, blocks, pointer(stream), configured, block, size, places, count):
+                checked.errcheck(code, checked, ())
+
+        return launch
 
     def close(self) -> None:
         while self._loaded:

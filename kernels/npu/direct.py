@@ -1,63 +1,25 @@
 """Launch a served tiling on the caller's own buffers and stream."""
 
-import re
-import threading
-from collections.abc import Mapping
-from functools import cache
+import pickle
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
 from importlib import import_module
-from typing import Any
+from operator import itemgetter
+from typing import Any, cast
 
-from tilewright.kernels.npu.acl import RESULT, Acl
-from tilewright.kernels.npu.arguments import pack
-from tilewright.kernels.npu.binaries import find_binary
-from tilewright.kernels.npu.calls import Loader, Packed
-from tilewright.kernels.npu.errors import AclError
-from tilewright.kernels.npu.needs import Need, address_of, needs_of, require_safe
-from tilewright.kernels.npu.toolkit import Toolkit, find_toolkit
-from tilewright.tiling.answers import Answer, tiling_in
+from tilewright.kernels.npu.needs import address_of
+from tilewright.kernels.npu.prepared import Prepared
+from tilewright.tiling.answers import Answer
 from tilewright.tiling.errors import Refused
-from tilewright.tiling.launches import Tiling
-from tilewright.tiling.op import Entry
 from tilewright.tiling.registry import find_op
-from tilewright.tiling.socs import Soc, find_platform, find_soc
 
-_PLAIN_FORMATS = (0, 1, 2, 30)  # NCHW, NHWC, ND and NCDHW, in which strides tell where elements are
-# An answer comes from elsewhere, and these parts of it are compiled. So they hold only names and numbers.
-_CONSTANT = re.compile(r"\w+=([\w:]+|\([\w.+-]+\))", re.ASCII)
-_ENTRY = re.compile(r"[\w:]+(\s*<[\w\s,:<>+*.-]*>)?", re.ASCII)
-
-
-class _Runtime:
-    """The runtime that the caller has started, with the binaries that we have loaded on each device."""
-
-    def __init__(self, toolkit: Toolkit) -> None:
-        self.toolkit, self._acl = toolkit, Acl(toolkit.runtime)
-        self._loaders: dict[tuple[int, str], Loader] = {}
-        self._lock = threading.Lock()
-
-    def current_device(self) -> int:
-        try:
-            return int(self._acl.get("aclrtGetDevice", RESULT))
-        except AclError:
-            raise Refused(
-                "this thread has no NPU: call torch.npu.set_device or aclrtSetDevice first"
-            ) from None
-
-    def launch(self, soc: Soc, packed: Packed, addresses: dict[str, int], stream: int) -> None:
-        key = self.current_device(), soc.family
-        with self._lock:
-            if key not in self._loaders:
-                attached = find_soc((self._acl.aclrtGetSocName() or b"").decode())
-                if attached.family != soc.family:
-                    raise Refused(f"the tiling is for {soc.name}, but the device is an {attached.name}")
-                self._loaders[key] = Loader(self._acl)
-            call = self._loaders[key].prepare(packed, addresses, stream)
-        call()
-
-
-@cache
-def _runtime() -> _Runtime:
-    return _Runtime(find_toolkit())
+_REMEMBERED = 4096
+# All of an answer that a launch reads. One from a service of the first release lacks the last two.
+_FIELDS = (
+    *("op", "soc", "kernel", "launch", "tiling_key", "block_dim", "tiling_hex", "workspace_bytes"),
+    *("local_memory_bytes", "constants", "arguments"),
+)
+_first_fields = itemgetter(*_FIELDS[:-2])
 
 
 def launch(answer: Answer, /, *, stream: Any = None, **buffers: Any) -> None:
@@ -67,72 +29,94 @@ def launch(answer: Answer, /, *, stream: Any = None, **buffers: Any) -> None:
     out. Give either torch_npu tensors and a `torch.npu.Stream` (the current one by default), or device
     addresses and an `aclrtStream`. For view_copy an address is the storage's: the tiling adds the offset.
     """
-    runtime, soc = _runtime(), find_soc(answer["soc"])
-    op, tiling = find_op(answer["op"]), tiling_in(answer)
-    kernel = op.find_kernel(answer["kernel"], find_platform(soc.name))
-    _require_same_kernel(answer, kernel.entry)
-    _require_plain_text(tiling)
-    binary = find_binary(runtime.toolkit, soc, kernel, tiling)
-    if binary.doubt:  # a sweep would compare the result with NumPy, but here nothing does
-        raise Refused(f'{binary.doubt}. Ask for "kernel": "tilewright"')
-    packed, needs = pack(binary, tiling, kernel.arguments(tiling)), needs_of(answer, kernel, soc, tiling)
-    slots = [name for _, name in packed.slots]
-    unknown = buffers.keys() - {*slots, "workspace"}
-    if unknown := {name for name in unknown if 0 not in getattr(buffers[name], "shape", ())}:
-        raise Refused(f"{op.name} has no buffer {min(unknown)!r}: it takes {', '.join(needs)}")
-    buffers = {name: buffers[name] for name in needs if buffers.get(name) is not None}
-    with_tensors = not all(isinstance(buffer, int) for buffer in buffers.values())
-    if with_tensors:
-        if isinstance(stream, int) or any(isinstance(buffer, int) for buffer in buffers.values()):
-            raise Refused("give tensors and a torch.npu.Stream, or addresses and a stream handle, but no mix")
-        stream = _ready_tensors(buffers, needs, stream, runtime.current_device())
-    elif stream is None:
-        raise Refused("stream is required with addresses: a handle, or 0 for the runtime's default stream")
-    if missing := [name for name in needs if name not in buffers]:
-        raise Refused(
-            f"{missing[0]} is required: the kernel reaches {needs[missing[0]].span.stop} bytes of it"
-        )
-    addresses = {
-        name: address_of(name, buffer, needs[name]) if with_tensors else buffer
-        for name, buffer in buffers.items()
-    }
-    require_safe(addresses, needs, kernel.entry)
-    # Reading `npu_stream` waits until torch_npu has handed the runtime all that it had queued, so this launch
-    # comes after those operators. It is made on this thread, so it also comes before any later one.
-    handle = getattr(stream, "npu_stream", stream)
-    unread = dict.fromkeys(slots, next(addresses[name] for name in needs if needs[name].is_written))
-    runtime.launch(soc, packed, unread | addresses, handle)
+    fields = (*_first_fields(answer), answer.get("constants", {}), answer.get("arguments"))
+    ready = _ready(pickle.dumps(fields))  # a quick key that follows any change to the answer
+    if ready.op is not find_op(answer["op"]):  # it was loaded again, perhaps with another source
+        _ready.cache_clear()
+        ready = _ready(pickle.dumps(fields))
+    if buffers.keys() != ready.needs.keys():
+        ready.require_known(buffers)
+    given = {name: buffer for name in ready.needs if (buffer := buffers.get(name)) is not None}
+    addresses = [buffer for buffer in given.values() if isinstance(buffer, int)]
+    if len(addresses) == len(given):
+        ready.on_addresses(given, stream)
+    elif addresses or isinstance(stream, int):
+        raise Refused("give tensors and a torch.npu.Stream, or addresses and a stream handle, but no mix")
+    else:
+        ready.on_tensors(given, stream)
 
 
-def _require_same_kernel(answer: Answer, entry: Entry) -> None:
-    if (version := answer["launch"]["kernel_version"]) != entry.version:
-        raise Refused(
-            f"the tiling is for version {version} of {entry.name}, but this installation has "
-            f"{entry.version}: use the same tilewright release and op here as in the service"
-        )
+class _Ready(Prepared):
+    def __init__(self, answer: Answer) -> None:
+        super().__init__(answer)
+        self._offsets: dict[object, int] = {}  # from a launch's address to `data_ptr`, by name and layout
+
+    def require_known(self, buffers: Mapping[str, Any]) -> None:
+        unknown = buffers.keys() - {*(name for _, name in self.packed.slots), "workspace"}
+        if unknown := {name for name in unknown if 0 not in getattr(buffers[name], "shape", ())}:
+            raise Refused(f"{self.op.name} has no buffer {min(unknown)!r}: it takes {', '.join(self.needs)}")
+
+    def on_addresses(self, addresses: Mapping[str, int], stream: Any) -> None:
+        if stream is None:
+            raise Refused(
+                "stream is required with addresses: a handle, or 0 for the runtime's default stream"
+            )
+        listed = self._require_safe(addresses, addresses.values())
+        handle = getattr(stream, "npu_stream", stream)  # which waits for torch_npu's queue
+        self.launcher(self.runtime.current_device())(listed, handle)
+
+    def on_tensors(self, tensors: dict[str, Any], stream: Any) -> None:
+        device = _device_of(tensors, stream)
+        pytorch = _pytorch()
+        if "workspace" in self.needs and "workspace" not in tensors:
+            with pytorch.torch_npu.npu.stream(stream):
+                tensors["workspace"] = pytorch.new_workspace(self, device)
+            tensors = {name: tensors[name] for name in self.needs if name in tensors}
+        addresses = []
+        for name, tensor in tensors.items():
+            if not pytorch.has_plain_format(tensor):
+                raise Refused(f"{name} has a private NPU format: cast it to ND, or pass addresses")
+            if not pytorch.holds_its_values(tensor):
+                raise Refused(f"{name} is a negated or conjugated view: resolve it first")
+            layout = (name, tensor.shape, tensor.stride(), tensor.storage_offset(), tensor.dtype)
+            if (offset := self._offsets.get(layout)) is None:
+                if len(self._offsets) >= _REMEMBERED:
+                    self._offsets.clear()
+                offset = self._offsets[layout] = tensor.data_ptr() - address_of(
+                    name, tensor, self.needs[name]
+                )
+            addresses.append(tensor.data_ptr() - offset)
+        pytorch.enqueue(self, device, self._require_safe(tensors, addresses), stream)
+
+    def _require_safe(self, given: Mapping[str, Any], addresses: Iterable[int]) -> list[int]:
+        if len(given) < len(self.needs):
+            name = next(name for name in self.needs if name not in given)
+            raise Refused(f"{name} is required: the kernel reaches {self.needs[name].span.stop} bytes of it")
+        if objection := self.safety.objection(listed := [*addresses]):
+            raise Refused(objection)
+        return listed
 
 
-def _require_plain_text(tiling: Tiling) -> None:
-    for constant in map("=".join, tiling.constants):
-        if not _CONSTANT.fullmatch(constant):
-            raise Refused(f"the answer's constant {constant[:80]!r} is neither a number nor an identifier")
-    if tiling.entry is not None and not _ENTRY.fullmatch(tiling.entry):
-        raise Refused(f"the answer's entry {tiling.entry[:80]!r} is no kernel's name")
+@lru_cache(_REMEMBERED)
+def _ready(fields: bytes) -> _Ready:
+    return _Ready(cast(Answer, dict(zip(_FIELDS, pickle.loads(fields), strict=True))))
 
 
-def _ready_tensors(tensors: dict[str, Any], needs: Mapping[str, Need], stream: Any, device: int) -> Any:
-    """Check where the tensors live, and add a workspace if it is needed. Returns the stream."""
+def _device_of(tensors: Mapping[str, Any], stream: Any) -> int:
+    device: int | None = None if stream is None else stream.device_index
     for name, tensor in tensors.items():
-        if (place := str(getattr(tensor, "device", type(tensor).__name__))) != f"npu:{device}":
-            raise Refused(f"{name} is on {place}, but this thread's device is npu:{device}")
-    torch_npu = import_module("torch_npu")
-    for name, tensor in tensors.items():
-        if int(torch_npu.get_npu_format(tensor)) not in _PLAIN_FORMATS:
-            raise Refused(f"{name} has a private NPU format: cast it to ND, or pass addresses")
-    stream = stream or torch_npu.npu.current_stream()
-    if "workspace" in needs and "workspace" not in tensors:
-        like = next(iter(tensors.values()))
-        # The allocator gives memory that was freed on a stream only to later work on that stream.
-        with torch_npu.npu.stream(stream):
-            tensors["workspace"] = like.new_empty(len(needs["workspace"].span) // like.element_size() + 1)
-    return stream
+        if not getattr(tensor, "is_npu", False):
+            raise Refused(f"{name} is on {getattr(tensor, 'device', type(tensor).__name__)}, not on an NPU")
+        if device is None:
+            device = tensor.get_device()
+        elif tensor.get_device() != device:
+            raise Refused(
+                f"{name} is on {tensor.device}, but the stream or another tensor is on npu:{device}"
+            )
+    assert device is not None
+    return device
+
+
+@cache
+def _pytorch() -> Any:
+    return import_module("tilewright.kernels.npu.torch_launch")

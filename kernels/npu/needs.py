@@ -85,18 +85,36 @@ def _differ_by_merged_axes(one: Sequence[int], other: Sequence[int]) -> bool:
     return prod(one) == prod(other) and (ours <= theirs or theirs <= ours)
 
 
-def require_safe(addresses: Mapping[str, int], needs: Mapping[str, Need], entry: Entry) -> None:
-    for name, address in addresses.items():
-        declared = needs[name].declared
-        unit = max(entry.pointer_alignment, declared.width if declared else 1)
-        unit = _WORKSPACE_ALIGNMENT if name == "workspace" else unit
-        if not 0 < address < 1 << 64 or address % unit:
-            raise Refused(f"{name} is at {address:#x}: it must be a device address and a multiple of {unit}")
-    ends = {name: (at + needs[name].span.start, at + needs[name].span.stop) for name, at in addresses.items()}
-    for written in (name for name in ends if needs[name].is_written):
-        for name, (start, stop) in ends.items():
-            in_place = name == entry.in_place and written != "workspace" and ends[name] == ends[written]
-            if name != written and not in_place and start < ends[written][1] and ends[written][0] < stop:
-                raise Refused(
-                    f"{name} and {written} overlap, so the result would depend on the cores' timing"
-                )
+class Safety:
+    """It is asked before every launch, so all that the addresses do not decide is worked out once."""
+
+    def __init__(self, needs: Mapping[str, Need], entry: Entry) -> None:
+        self._names = [*needs]
+        self._units = [(index, _unit(name, needs[name], entry)) for index, name in enumerate(needs)]
+        # Two buffers overlap if their addresses differ by more than the first bound and less than the second.
+        self._pairs = []
+        for second, (written, other) in enumerate(needs.items()):
+            for first, (name, need) in enumerate(needs.items()):
+                if other.is_written and first != second:
+                    shares = name == entry.in_place and written != "workspace"
+                    same = shares and len(need.span) == len(other.span)
+                    bounds = (other.span.start - need.span.stop, other.span.stop - need.span.start)
+                    in_place = other.span.start - need.span.start if same else None
+                    self._pairs.append((first, second, *bounds, in_place))
+
+    def objection(self, addresses: Sequence[int]) -> str | None:
+        for index, unit in self._units:
+            if not 0 < (address := addresses[index]) < 1 << 64 or address % unit:
+                name = self._names[index]
+                return f"{name} is at {address:#x}: it must be a device address and a multiple of {unit}"
+        for first, second, least, most, in_place in self._pairs:
+            if least < (distance := addresses[first] - addresses[second]) < most and distance != in_place:
+                both = f"{self._names[first]} and {self._names[second]}"
+                return f"{both} overlap, so the result would depend on the cores' timing"
+        return None
+
+
+def _unit(name: str, need: Need, entry: Entry) -> int:
+    if name == "workspace":
+        return _WORKSPACE_ALIGNMENT
+    return max(entry.pointer_alignment, need.declared.width if need.declared else 1)

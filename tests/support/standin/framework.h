@@ -7,7 +7,6 @@ aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value) { return ACL_
 aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value) { return ACL_SUCCESS; }
 aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value) { return *value = 0; }
 aclError aclrtDestroyStreamForce(aclrtStream stream) { return ACL_SUCCESS; }
-aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode *mode) { return ACL_SUCCESS; }
 void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line, const char *fmt, ...) {}
 
 // A context is its device's number, plus one.
@@ -41,7 +40,6 @@ aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uin
     ON_DEVICE();
     Object *made = *stream = Create(STREAM);
     made->isFrameworks = true;
-    made->key = device;
     return ACL_SUCCESS;
 }
 
@@ -83,6 +81,14 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *statu
     return ACL_SUCCESS;
 }
 
+aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode *mode)
+{
+    aclmdlRICaptureMode before = captureMode;
+    captureMode = *mode;
+    *mode = before;
+    return ACL_SUCCESS;
+}
+
 aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus *status, aclmdlRI *modelRI)
 {
     bool active = stream && stream == capturing;
@@ -100,5 +106,9 @@ aclError standin_enqueue_operator(char *description, aclrtStream stream)
     return Enqueue(stream, (Task){.launch = launch});
 }
 
-// For the functions that torch_npu links to and that no test should reach.
-aclError standin_lacks(const char *function) { return Misuse(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, function, "a stand-in"); }
+// For the functions that torch_npu links to and that no test should reach. It would go on after an error.
+aclError standin_lacks(const char *function)
+{
+    Misuse(ACL_ERROR_RT_FEATURE_NOT_SUPPORT, function, "a stand-in, or its caller one in operators.py");
+    abort();
+}

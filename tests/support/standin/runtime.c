@@ -145,7 +145,7 @@ aclError aclrtMalloc(void **devPtr, size_t size, aclrtMemMallocPolicy policy)
 {
     ON_DEVICE();
     REQUIRE(size > 0 && policy == ACL_MEM_MALLOC_HUGE_FIRST);
-    if (size > FreeBytes() || posix_memalign(devPtr, 64, size))
+    if (size > FreeBytes() || posix_memalign(devPtr, HasFramework() ? 512 : 64, size))
         return Fail(ACL_ERROR_RT_MEMORY_ALLOCATION, "EL0004: cannot allocate %zu bytes", size);
     Object *memory = Create(MEMORY);
     memory->data = memset(*devPtr, 0xCD, size < 65536 ? size : 65536);
@@ -194,6 +194,7 @@ aclError aclrtBinaryLoadFromData(const void *data, size_t length, const aclrtBin
                                  aclrtBinHandle *binHandle)
 {
     ON_DEVICE();
+    REQUIRE(!capturing || captureMode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED);  // it copies to the device at once
     REQUIRE(length > 4 && memcmp(data, "\177ELF", 4) == 0);
     REQUIRE(options && options->numOpt == 1 && options->options->type == ACL_RT_BINARY_LOAD_OPT_MAGIC);
     Object *binary = *binHandle = Create(BINARY);
@@ -273,6 +274,7 @@ aclError aclrtLaunchKernelWithHostArgs(aclrtFuncHandle funcHandle, uint32_t numB
     if (standin_drops_work) return ACL_SUCCESS;
     ON_DEVICE();
     REQUIRE(Is(FUNCTION, funcHandle) && Is(BINARY, ((Object *)funcHandle)->binary));
+    REQUIRE(((Object *)funcHandle)->binary->device == device);
     REQUIRE(numBlocks > 0 && numBlocks <= UINT16_MAX && hostArgs && argsSize > 0);
     for (const aclrtPlaceHolderInfo *place = placeHolderArray; place < placeHolderArray + placeHolderNum; ++place)
         REQUIRE(place->addrOffset % 8 == 0 && place->addrOffset + 8 <= place->dataOffset && place->dataOffset < argsSize);

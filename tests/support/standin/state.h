@@ -38,6 +38,7 @@ typedef struct {
 struct Object {
     Object *next, *binary, *stream;  // an event is reached when its stream has run `count` tasks
     Kind kind;
+    int device;
     void *data;  // what the caller holds: the object itself, but for memory
     const char *image, *name;
     size_t bytes, count, done, dropped, capacity;  // `tasks` starts with the first that is not dropped
@@ -66,6 +67,7 @@ static size_t allocated, prefetched;
 static uint64_t hostWrites = 1, evictions = 1;
 static double now;
 static __thread int device = -1;
+static __thread aclmdlRICaptureMode captureMode;
 static __thread char message[TEXT];
 
 // `state` guards all of the above. It is never held in Python: a thread that holds the GIL may be waiting for
@@ -142,7 +144,7 @@ static aclError Misuse(aclError code, const char *function, const char *rule)
 static Object *Create(Kind kind)
 {
     Object *object = calloc(1, sizeof *object);
-    *object = (Object){.next = objects, .kind = kind, .data = object};
+    *object = (Object){.next = objects, .kind = kind, .device = device, .data = object};
     return objects = object;
 }
 
@@ -190,7 +192,7 @@ static bool Reached(const Object *event) { return event->stream && event->stream
 
 static aclError Enqueue(aclrtStream stream, Task task)
 {
-    REQUIRE(Is(STREAM, stream));
+    REQUIRE(Is(STREAM, stream) && ((Object *)stream)->device == device);
     Object *queue = stream == capturing ? captured : stream;
     size_t held = queue->count - queue->dropped;
     REQUIRE(held < MOST_PENDING || ((Object *)stream)->isFrameworks);
