@@ -1,8 +1,10 @@
 """The service's answers from an exported file, with no server."""
 
 import os
+import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from tilewright.client.arrays import plain
@@ -11,10 +13,14 @@ from tilewright.formats.records import read_export
 from tilewright.tiling.answers import Answer, answer
 from tilewright.tiling.bars import Bar, bars_on, by_scope
 from tilewright.tiling.errors import Refused
+from tilewright.tiling.op import Op
+from tilewright.tiling.registry import find_op
 from tilewright.tiling.results import Result
-from tilewright.tiling.winners import Evidence, parse_request
+from tilewright.tiling.winners import Evidence, Preference, Verify, parse_request
+from tilewright.tiling.workloads import Workload
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_REMEMBERED = 4096  # answers
 
 
 class Offline:
@@ -40,13 +46,18 @@ class Offline:
                 bars[stored.id] = stored
         self._bars = by_scope(bars.values())
         self._swept = {key: Evidence(alike[::-1], bars_on(key, self._bars)) for key, alike in results.items()}
+        self._remembered = lru_cache(_REMEMBERED)(self._tiling)
 
     def tile(self, workload: Mapping[str, Any], **options: Any) -> Answer:
-        parsed, preference = parse_request(plain(workload), **plain(self._target | options))
-        if preference.use == "predicted":
-            raise Refused("use is 'predicted', which needs the service's timing model: ask for 'best'")
-        evidence = self._swept.get(key := parsed.key) or Evidence((), bars_on(key, self._bars))
-        return answer(parsed, evidence.choose(parsed, preference))
+        try:
+            question = pickle.dumps((workload, options))  # it is quick, and tells 1 from 1.0 and True
+        except (pickle.PicklingError, TypeError, AttributeError):
+            question = pickle.dumps((plain(workload), plain(options)))
+        op, copy = self._remembered(question)
+        if op is not find_op(op.name):  # it was loaded again
+            self._remembered.cache_clear()
+            op, copy = self._remembered(question)
+        return copy()
 
     def batch(self, workloads: Iterable[Mapping[str, Any]], **options: Any) -> list[Answer | Refused]:
         """In order, with the refusal in the place of each workload that cannot be served."""
@@ -57,6 +68,34 @@ class Offline:
             except Refused as refusal:
                 items.append(refusal)
         return items
+
+    def results(self) -> Iterator[Result]:
+        return (result for evidence in self._swept.values() for result in evidence.results)
+
+    def answer(self, workload: Workload, preference: Preference, verify: Verify | None = None) -> Answer:
+        evidence = self._swept.get(key := workload.key) or Evidence((), bars_on(key, self._bars))
+        return answer(workload, evidence.choose(workload, preference, verify))
+
+    def _tiling(self, question: bytes) -> tuple[Op, Callable[[], Answer]]:
+        workload, options = pickle.loads(question)
+        parsed, preference = parse_request(plain(workload), **plain(self._target | options))
+        if preference.use == "predicted":
+            raise Refused("use is 'predicted', which needs the service's timing model: ask for 'best'")
+        return parsed.op, _copier(self.answer(parsed, preference))
+
+
+def _copier(value: Any) -> Callable[[], Any]:
+    """No caller may change another's answer, and `deepcopy` is slow."""
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    parts = [(key, _copier(part)) for key, part in items if isinstance(part, dict | list)]
+
+    def copy() -> Any:
+        whole = value.copy()
+        for key, copy_part in parts:
+            whole[key] = copy_part()
+        return whole
+
+    return copy if parts else value.copy
 
 
 def _load_ops(ops: Paths, include: Paths) -> None:
