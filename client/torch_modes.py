@@ -115,6 +115,8 @@ def _source_bytes(workload: Fields) -> int:
 
 def _is_composite(func: Any, args: Sequence[Any]) -> bool:
     """Whether the op is made of other ops on this device."""
+    if func is torch.ops.aten.contiguous.default:  # torch_npu has a kernel for it, which only calls `clone`
+        return True
     name, has_kernel = func.name(), torch._C._dispatch_has_kernel_for_dispatch_key
     if not torch._C._dispatch_has_kernel(name) or not has_kernel(name, _COMPOSITE):
         return False
