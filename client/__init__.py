@@ -5,6 +5,7 @@ from tilewright.client.captured import capture
 from tilewright.client.local import check, tune
 from tilewright.client.offline import Offline
 from tilewright.client.remote import Client, ServiceError, Sweep
+from tilewright.client.winners import Winners, use_winners
 from tilewright.client.workloads import Workloads
 from tilewright.tiling.answers import Answer
 from tilewright.tiling.errors import Refused
@@ -16,6 +17,7 @@ __all__ = [
     "Refused",
     "ServiceError",
     "Sweep",
+    "Winners",
     "Workloads",
     "capture",
     "check",
@@ -26,5 +28,6 @@ __all__ = [
     "pad",
     "textract",
     "tune",
+    "use_winners",
     "view_copy",
 ]

@@ -18,9 +18,9 @@ def _pad(mode):
     return "ppp", lambda x, pad: functional.pad(x, pad, mode)
 
 
-# By their names after `aclnn`: the parameters, and a function of those that are no outputs. The outputs come
-# last, but an `Inplace` operator writes its first tensor. `p` is a pointer to a tensor, a scalar or a list,
-# `o` one of several outputs, `i` an int64, `t` an int32 such as a dtype, `b` a byte, and `d` a double.
+# By their names after `aclnn`: the parameters, and a function of those that are no outputs. `p` is a pointer
+# to a tensor, a scalar or a list, `i` an int64, `t` an int32 such as a dtype, `b` a byte, and `d` a double.
+# The outputs are those marked `o`, or else the last `p`. An `Inplace` operator writes its first tensor.
 OPERATORS = {
     "InplaceCopy": ("pp", lambda dst, src: src.clone()),
     "Cast": ("ptp", lambda x, dtype: x),
@@ -47,7 +47,26 @@ OPERATORS = {
     **{f"InplaceAdd{kind}": ("ppp", lambda x, y, alpha: torch.add(x, y, alpha=alpha)) for kind in ("", "s")},
     **{f"Mul{kind}": ("ppp", torch.mul) for kind in ("", "s")},
     **{f"InplaceMul{kind}": ("pp", torch.mul) for kind in ("", "s")},
-    "Neg": ("pp", torch.neg),
+    **{f"Sub{kind}": ("pppp", lambda x, y, alpha: torch.sub(x, y, alpha=alpha)) for kind in ("", "s")},
+    **{name: ("pp", getattr(aten, name.lower())) for name in ("Neg", "Cos", "Sin", "Rsqrt", "Silu", "Gelu")},
+    **{
+        f"{name}Scalar": ("ppp", getattr(torch, name.lower()))
+        for name in ("Eq", "Ne", "Ge", "Le", "Gt", "Lt")
+    },
+    "GeluV2": ("pip", lambda x, tanh: functional.gelu(x, approximate="tanh" if tanh else "none")),
+    "InplaceLogicalAnd": ("pp", torch.logical_and),
+    "PowTensorScalar": ("ppp", torch.pow),
+    "Arange": ("pppp", torch.arange),
+    "Mean": ("ppbtp", lambda x, axes, keep, dtype: x.mean(axes)),
+    "Softmax": ("pip", torch.softmax),
+    "LayerNorm": ("ppppdooo", torch.native_layer_norm),
+    "Embedding": ("ppp", torch.embedding),
+    "Index": ("ppp", lambda x, indices: x[tuple(indices)]),
+    **{name: ("pppb", lambda x, y, cube: x @ y) for name in ("Matmul", "Mm", "BatchMatMul")},
+    "Addmm": ("ppppppb", lambda bias, x, y, beta, alpha, cube: bias.addmm(x, y, beta=beta, alpha=alpha)),
+    "Convolution": ("ppppppbpipb", lambda *given: aten.convolution(*given[:6], bool(given[6]), *given[7:9])),
+    "ReflectionPad2dBackward": ("pppp", aten.reflection_pad2d_backward),
+    "ReplicationPad2dBackward": ("pppp", aten.replication_pad2d_backward),
     "InplaceNeg": ("p", torch.neg),
 }
 
@@ -68,7 +87,8 @@ def operate(name, *described):
                 if output is not None:
                     output.copy_(value.reshape(output.shape))
         else:
-            output, value = arguments[-1], function(*arguments[:-1])
+            output = arguments.pop(parameters.rindex("p"))
+            value = function(*arguments)
             output.copy_(value.reshape(output.shape) if value.numel() == output.numel() else value)
         return sum(tensor.nbytes for tensor in tensors)
 
