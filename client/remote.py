@@ -4,6 +4,7 @@ import json
 import random
 import re
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from time import monotonic, sleep
@@ -144,8 +145,11 @@ class Client:
                 return items
 
     def export(self, format: str = "jsonl", **options: str) -> bytes:
-        """The contents of the file."""
-        return self._request("GET", "/export", params={**self._target, "format": format, **options}).content
+        """The contents of the file. A warning tells why it holds no results."""
+        response = self._request("GET", "/export", params={**self._target, "format": format, **options})
+        if warning := response.headers.get("Tilewright-Warning"):
+            warnings.warn(warning, stacklevel=2)
+        return response.content
 
     def _tiling(self, op: str, body: str, period: object) -> bytes:
         """`period` only ages the cache. Bytes are cached, so that no caller can change another's answer."""

@@ -1,13 +1,12 @@
-"""Files out of the database and into it."""
+"""Exported files into the database."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tilewright.db.database import Database
 from tilewright.db.transfer import Imported, import_bars, import_results
-from tilewright.formats.export import Format
 from tilewright.formats.files import BadLine, PathOrContents
 from tilewright.formats.records import read_export
 from tilewright.kernels.emulator import emulate
@@ -17,7 +16,6 @@ from tilewright.tiling.registry import find_op
 from tilewright.tiling.results import Result, timed_plan, timed_workload
 from tilewright.tiling.workloads import Workload, fold_workload
 from tilewright.tuning.calibration import model_versions
-from tilewright.tuning.exports import Export
 
 MAX_FINALISTS = 32
 _SHORTEST_US, _LONGEST_US = 1e-3, 1e12
@@ -29,11 +27,6 @@ class Tally(NamedTuple):
     results: Imported
     outdated: int = 0  # of those results: they are listed, but not served
     bars: int = 0  # that were new here, or newly lifted
-
-
-def export_file(db: Database, format: Format, **options: Any) -> Iterator[str]:
-    """`options` are those of `Export`. Bad ones are refused before the first chunk."""
-    return Export(db, format, **options).text()
 
 
 def import_file(db: Database, source: PathOrContents, refused: Callable[[BadLine], object]) -> Tally:

@@ -85,14 +85,22 @@ def test_a_sweep_gives_the_same_winners_over_http_offline_and_in_a_header(client
         for ours, served in zip(offline.batch(asked, **options), client.batch(asked, **options), strict=True):
             assert ours["verified"] in (served["verified"], None)  # only the service checks other offsets
             assert ours | {"verified": None} == served | {"verified": None}
-    assert offline.tile(cache_write(3), knobs={"cores": 2}) == client.tile(cache_write(3), knobs={"cores": 2})
+    ours, served = (source.tile(cache_write(3), knobs={"cores": 2}) for source in (offline, client))
+    assert (ours, served["verified"]) == (served | {"verified": None}, "program")
     assert str(offline.batch(swept[-1:])[0]) == str(client.batch(swept[-1:])[0]) == "dtype is required"
 
     answers = [client.tile(workload) for workload in asked]
     assert {answer["source"] for answer in answers} == {"simulated", "default"}
     calls = [call_for({**workload, "soc": SOC}) for workload in asked]
     header = client.export("header", use="best").decode()
+    for (
+        answer
+    ) in answers:  # C++ has no other way to our kernels' defaults, so the header holds the swept ones
+        if answer["kernel"] == "tilewright" and answer["default_us"]:
+            answer["source"] = "simulated"
     assert run_calls(tmp_path, header, calls) == list(map(printed_for, answers))
+    with pytest.warns(UserWarning, match="other cache state"):
+        client.export("header", use="best", cache="cold")
 
 
 def test_the_commands_carry_a_result_from_one_installation_to_another(service, client, tmp_path):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from support.exports import made_up_bar, made_up_result
+from support.exports import export_file, made_up_bar, made_up_result
 from support.stored import SOC, add, finish, hold, key_of, setup_of, strided_copy, swept
 from tilewright.client import Offline
 from tilewright.db.bars import BarQuery, lift, list_bars
@@ -17,7 +17,7 @@ from tilewright.formats.records import to_line
 from tilewright.tiling.results import knobs_mark
 from tilewright.tiling.winners import Barred, Evidence, parse_request
 from tilewright.tuning.calibration import model_versions
-from tilewright.tuning.transfer import export_file, import_file
+from tilewright.tuning.transfer import import_file
 
 COPY = strided_copy(512, soc=SOC)
 THREE, FIVE = {"cores": 3}, {"cores": 5}

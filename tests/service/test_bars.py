@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from support.exports import export_file
 from support.server import Server, eventually, run_cli
 from tilewright.client import Offline
 from tilewright.db.database import Database
 from tilewright.db.results import ResultQuery, list_results
 from tilewright.db.sweeps import SweepRequest
 from tilewright.tiling.errors import Refused
-from tilewright.tuning.transfer import export_file
 from tilewright.tuning.worker import run_sweep
 
 SOC = "Ascend910B2"

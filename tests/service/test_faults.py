@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.exports import made_up_result
+from support.exports import export_file, made_up_result
 from support.server import TILEWRIGHT, Server, environment, eventually, run_cli
 from support.stored import SOC, add, hold, strided_copy, swept
 from tilewright.db.database import Database, Unavailable
@@ -20,7 +20,6 @@ from tilewright.db.results import ResultQuery, list_results
 from tilewright.db.transfer import import_results
 from tilewright.db.workers import list_workers
 from tilewright.service.cli.output import replaced
-from tilewright.tuning.transfer import export_file
 
 COPY, OTHER = (strided_copy(rows, soc=SOC) for rows in (512, 600))
 

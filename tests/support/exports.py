@@ -6,6 +6,7 @@ from tilewright.kernels.model.pricing import embedded_model
 from tilewright.tiling.bars import Bar
 from tilewright.tiling.results import Finalist, Origin, Result, Setup, Stock, knobs_mark
 from tilewright.tiling.workloads import parse_workload
+from tilewright.tuning.exports import Export
 
 
 def made_up_result(fields, *winners, device="npu", minute=0, **setup):
@@ -61,3 +62,7 @@ def made_up_bar(fields, knobs=None, barred_at=datetime(2025, 1, 1, tzinfo=UTC), 
         knobs=plan.knobs.to_json(),
         **about,
     )
+
+
+def export_file(db, format, **options):
+    return Export(db, format, **options).text()

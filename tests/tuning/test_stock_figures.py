@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from support.exports import made_up_bar, made_up_result, with_stock
+from support.exports import export_file, made_up_bar, made_up_result, with_stock
 from tilewright.client import Offline
 from tilewright.db.database import Database
 from tilewright.db.results import ResultQuery, get_result, list_results, summary
@@ -14,7 +14,7 @@ from tilewright.db.sweeps import SweepRequest, list_sweeps
 from tilewright.formats.records import to_line
 from tilewright.tiling.errors import Refused
 from tilewright.tuning.jobs import submit
-from tilewright.tuning.transfer import export_file, import_file
+from tilewright.tuning.transfer import import_file
 
 SOC = "Ascend910B2"
 COPY = {"op": "view_copy", "kernel": "tilewright", "soc": SOC, "dtype": "half", "count": 3}

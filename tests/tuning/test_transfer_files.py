@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.exports import made_up_result
+from support.exports import export_file, made_up_result
 from support.vectors import ROOT
 from tilewright.client import Offline
 from tilewright.db.database import Database
@@ -19,7 +19,7 @@ from tilewright.formats.records import to_line
 from tilewright.tiling.errors import Refused
 from tilewright.tiling.registry import find_op
 from tilewright.tuning.exports import Export
-from tilewright.tuning.transfer import export_file, import_file
+from tilewright.tuning.transfer import import_file
 
 FORMULA = '=HYPERLINK("x"),注意\n'
 COPY = {
