@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Body, Query
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool
 
 from tilewright.db.database import Database
 from tilewright.db.sweeps import Sweep, SweepRequest, count_sweeps, get_sweep
@@ -31,6 +31,7 @@ class WantedSweep(Value):
     soc: Word | None = None
     limit: Annotated[int, *whole(1, MAX_WANTED)] = 100
     device: DeviceKind = "sim"
+    stock: StrictBool = Field(False, description="Also time the PyTorch calls, which `use_winners` needs")
 
 
 class WantedPage(BaseModel):
@@ -69,16 +70,17 @@ async def sweep_wanted(
     # Two calls at once, in any processes, count the same sweeps so far, and so start the same one.
     key = f"wanted after {sum((await run_in_threadpool(count_sweeps, service.db)).values())}"
     top = (await _ranked(service, request.soc))[: request.limit]
-    return Items(items=await run_in_threadpool(_sweeps_of, service.db, top, request.device, key))
+    return Items(items=await run_in_threadpool(_sweeps_of, service.db, top, request, key))
 
 
-def _sweeps_of(db: Database, listed: list[Wanted], device: DeviceKind, key: str) -> list[Sweep]:
+def _sweeps_of(db: Database, listed: list[Wanted], request: WantedSweep, key: str) -> list[Sweep]:
+    device, options = request.device, {"name": "What to tune next", "stock": request.stock}
     groups: dict[tuple[str, Cache], list[dict[str, Any]]] = defaultdict(list)
     for wanted in listed:
         if device not in wanted.sweeps:
             groups[wanted.soc, wanted.cache].append({**wanted.workload, "count": wanted.calls})
     new = [
-        SweepRequest(name="What to tune next", soc=soc, cache=cache, device=device, workloads=workloads)
+        SweepRequest(soc=soc, cache=cache, device=device, workloads=workloads, **options)
         for (soc, cache), workloads in groups.items()
     ]
     earlier = dict.fromkeys(wanted.sweeps[device] for wanted in listed if device in wanted.sweeps)

@@ -107,8 +107,8 @@ def test_an_export_is_a_download_of_what_is_served(server, swept):
 
 
 def test_the_worker_is_listed_and_counted(server, swept):
-    [worker] = server.http.get("/devices").json()["items"]
-    assert (worker["device"], worker["alive"]) == ("sim", True)
+    workers = server.http.get("/devices").json()["items"]
+    assert [worker["device"] for worker in workers if worker["alive"]] == ["sim"]
     assert server.http.get("/health").json().items() >= {"status": "ok", "workers": 1}.items()
 
 
@@ -175,6 +175,7 @@ def test_what_is_requested_is_ranked_and_tuned_in_one_call(server):
     while (page := wanted())["unestimated"]:
         pass
     assert [item["calls"] for item in page["items"]] == [4, 1, 19]
+    assert "stock needs an NPU" in server.http.post("/wanted/sweep", json={"soc": soc, "stock": True}).text
     [sweep] = server.http.post("/wanted/sweep", json={"soc": soc, "limit": 2}).json()["items"]
     assert [item["count"] for item in results_of(server, server.wait(sweep["id"]))["items"]] == [4, 1]
     assert tile(server, pad(400), soc=soc)["source"] == "simulated"

@@ -53,8 +53,11 @@ def test_with_nothing_swept_it_is_the_pick_of_a_simulated_sweep():
 
 
 def test_without_a_gain_of_a_fifth_it_is_the_default():
-    choice = predict(kv_write(2), (), MODEL)
-    assert (choice.plan, choice.source, choice.best_us) == (kv_write(2).plan(), "default", choice.default_us)
+    workload = kv_write(64)
+    choice = predict(workload, (), MODEL)
+    fastest_us = min(prior_of(MODEL)(workload, plan.tiling, "warm") for plan in workload.candidates())
+    assert 0.8 < fastest_us / choice.default_us < 0.9
+    assert (choice.plan, choice.source, choice.best_us) == (workload.plan(), "default", choice.default_us)
 
 
 def test_a_winner_measured_nearby_outweighs_the_model_but_is_no_measurement():
