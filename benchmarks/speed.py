@@ -86,12 +86,12 @@ class Run:
         batches = [
             {"soc": case.soc, "workloads": fresh[at : at + BATCH]} for at in range(0, FRESH - BATCH, BATCH)
         ]
-        rates = {
+        rates = {  # batches run longer, since those that are unfinished at the end do not count
             "Seen": self.rate(server, path, case.draw(SWEPT)),
             "Seen, tuned": self.rate(server, path, swept),
             "New": self.rate(server, path, fresh),
             "New, tuned": self.rate(server, path, elsewhere),
-            "Batch": self.rate(server, "/tilings", batches) * BATCH,
+            "Batch": server.rate("/tilings", batches, 5 * self.seconds, self.cpu_time) * BATCH,
         }
         offline = Offline(server.http.get("/export").content)
         with Client(server.url) as client:
@@ -169,7 +169,7 @@ def print_table(title: str, rows: Sequence[Row]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--op", choices=sorted({case.op for case in CASES}), help="time this op alone")
-    parser.add_argument("--seconds", type=int, default=2, help="of load for each figure")
+    parser.add_argument("--seconds", type=int, default=1, help="of load for each figure")
     parser.add_argument(
         "--stored", type=int, default=100_000, help="results in the full database; 0 skips it"
     )
