@@ -192,7 +192,9 @@ def test_a_result_is_revoked_only_once_that_is_confirmed(browser, server):
         [result] = swept(db, [strided_copy(101)])
     with visit(browser, server, f"results/{result.id}") as page:
         button(page, "Revoke").click()
+        expect(page.get_by_role("dialog")).to_be_visible()  # it first asks which workloads share the result
         page.keyboard.press("Escape")
+        expect(page.get_by_role("dialog")).to_be_hidden()
         assert not server.http.get(f"/results/{result.id}").json()["revoked"]
         button(page, "Revoke").click()
         button(page.get_by_role("dialog"), "Revoke").click()
